@@ -1,0 +1,1 @@
+"""The daemon: cycle, store, scheduler, console, metrics and command line."""

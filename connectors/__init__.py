@@ -1,0 +1,1 @@
+"""Marketplaces and files to orders, listings and traffic; price writes; the simulated market."""

@@ -1,0 +1,1 @@
+"""Panel to posterior. No clock, database, network or config file."""

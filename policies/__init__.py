@@ -1,0 +1,1 @@
+"""Posterior, economics and limits to prices, experiments and offers. As pure as `models`."""
