@@ -1,0 +1,1 @@
+"""Charts and self-contained HTML reports. No JavaScript library and no network: pages work as files."""
