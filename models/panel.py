@@ -79,7 +79,9 @@ class Grid:
         return cls.over(panel, series, dates[0], dates[-1], period_length(dates))
 
     @classmethod
-    def over(cls, panel: pl.DataFrame, series: pl.DataFrame, first: date, last: date, period_days: int) -> Self:
+    def over(
+        cls, panel: pl.DataFrame, series: pl.DataFrame, first: date, last: date, period_days: int
+    ) -> Self:
         """The given series from `first` to `last`; other rows are left out."""
         periods = int(_periods_between(np.array((last - first).days), period_days)) + 1
         if len(series) * periods > MAX_CELLS:

@@ -1,0 +1,81 @@
+"""Day effects: a calendar, a trend and a shock for each shop and period."""
+
+from dataclasses import replace
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from models.curves import Codes, Floats
+from models.mahcem.levels import Knots
+from models.mahcem.pooling import scale_step
+from models.panel import Grid, Table
+from models.posterior.calendar import calendar_features
+from models.posterior.equation import Days
+
+CALENDAR_SCALE = 0.3
+PRIOR_SCALES = np.array([0.01, 0.06])  # a day's step of the trend; a shock
+
+
+class DayEffects:
+    def __init__(self, grid: Grid, knots: Knots, shop: Codes) -> None:
+        self.knots, self.shop = knots, shop
+        self.knot_days = knots.spacing * grid.period_days
+        self.sum_shops = csr_array((np.ones(len(shop), np.float32), (shop, np.arange(len(shop)))))
+        self.calendar = knots.pad(calendar_features(grid.dates, grid.period_days).T).astype(float)
+        self.design = np.vstack([self.calendar, knots.interpolate(np.eye(knots.count))])
+        steps = np.diff(np.eye(knots.count), axis=0)
+        self.roughness = steps.T @ steps / self.knot_days
+
+    def start(self) -> Days:
+        shops, knots = self.sum_shops.shape[0], self.knots
+        calendar, trend, shock = (
+            np.zeros((shops, n)) for n in (len(self.calendar), knots.count, knots.padded)
+        )
+        return Days(knots.first * knots.spacing, calendar, trend, shock, PRIOR_SCALES)
+
+    def effect(self, days: Days) -> Table:
+        """[shop, period]"""
+        effect: Table = (np.hstack([days.calendar, days.trend]) @ self.design + days.shock).astype(np.float32)
+        return effect
+
+    def step(self, days: Days, slope: Table, curvature: Table) -> Days:
+        """A Newton step with everything else held still; the shocks are eliminated first."""
+        gradient, weight = (self.sum_shops @ slope).astype(float), (self.sum_shops @ curvature).astype(float)
+        # Far from the answer the curvature is no guide: keep a day's move within 1.
+        weight = np.maximum(weight, np.abs(gradient) * (np.abs(gradient) > 10))
+        shift = gradient + weight * self.effect(days)
+        trend_variance, shock_variance = days.scales**2
+        kept = 1 / (1 + weight * shock_variance)
+
+        split = len(self.calendar)
+        prior = np.diag(np.r_[np.full(split, CALENDAR_SCALE**-2), np.full(self.knots.count, 1e-6)])
+        prior[split:, split:] += self.roughness / trend_variance
+        covariance = np.linalg.inv((self.design * (weight * kept)[:, None]) @ self.design.T + prior)
+        fitted = np.matvec(covariance, (shift * kept) @ self.design.T)
+        shock = shock_variance * kept * (shift - weight * (fitted @ self.design))
+        trend = fitted[:, split:]
+
+        explained = ((covariance @ self.design) * self.design).sum(1) * weight * kept
+        shock_freedom = (1 - kept) * (1 - explained)
+        steps = len(trend) * (self.knots.count - 1)
+        trend_freedom = steps - (covariance[:, split:, split:] * self.roughness).sum() / trend_variance
+        energy = np.array([((trend @ self.roughness) * trend).sum(), (shock**2).sum()]) / days.scales**2
+        score = energy - [trend_freedom, shock_freedom.sum()]
+        information = np.array([0.7 * trend_freedom, (shock_freedom**2).sum()])
+        scales = scale_step(days.scales, PRIOR_SCALES, score, information)
+        return replace(days, calendar=fitted[:, :split], trend=trend, shock=shock, scales=scales)
+
+    def common_drift(self, days: Days, level: Floats, step_precision: Floats) -> Floats:
+        """[shop, knot]: the part of the series' levels that is cheaper to carry in the shop's trend.
+
+        Moving it changes no prediction, so alternating steps would take very long to find it.
+        """
+        trend_precision = 1 / (days.scales[0] ** 2 * self.knot_days)
+        pull = (
+            self.sum_shops @ (np.diff(level) * step_precision[:, None])
+            - np.diff(days.trend) * trend_precision
+        )
+        steps = pull / (self.sum_shops @ step_precision + trend_precision)[:, None]
+        drift = np.pad(steps.cumsum(axis=1), ((0, 0), (1, 0)))
+        centred: Floats = drift - (days.trend + drift).mean(axis=1, keepdims=True)
+        return centred
