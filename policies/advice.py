@@ -8,7 +8,7 @@ from enum import StrEnum
 
 import numpy as np
 
-from models.curves import DemandCurves, Floats
+from models.curves import Codes, DemandCurves, Floats
 from policies.band import Band, base_band, groups, keep_pack_order
 from policies.economics import plain
 from policies.guard import Write, WriteKind, check_live, check_writes
@@ -50,13 +50,15 @@ class Suggestion:
     elasticity: float
     reason: str
     limit: Limit | None  # what stopped the price from going further
-    surprise: float  # log price minus its expectation: an experiment, if no person chose among suggestions
 
 
 @dataclass(frozen=True)
 class Advice:
     suggestions: list[Suggestion]
     withheld: dict[str, Withheld]
+    # Log price minus its expectation, also where the draw said "stay". It is randomised, and so an
+    # experiment, only if no person chooses among the suggestions.
+    exploration: dict[str, float]
 
 
 def advise(
@@ -73,7 +75,11 @@ def advise(
     # Missing costs and broken posteriors travel as NaN, and are sorted out by `usable`.
     with np.errstate(all="ignore"):
         choice = _Choice(Shelf(curves, items, period_days), limits, set(withheld))
-        suggestions = choice.suggestions(policy, seed, min_gain)
+        picks = choice.picks(policy, min_gain)
+        view = np.random.default_rng(seed).integers(len(picks))
+        suggestions = choice.suggestions(picks[view])
+        log_prices = np.log(np.take_along_axis(choice.prices, picks, 0))
+    surprises = zip(curves.skus, (log_prices[view] - log_prices.mean(0)).tolist(), strict=True)
 
     live = {item.sku: item.live for item in items}
     writes = [Write(each.sku, each.price, WriteKind.PRICE, live[each.sku]) for each in suggestions]
@@ -93,7 +99,8 @@ def advise(
             withheld[item.sku] = Withheld.NO_ROOM
         else:
             withheld[item.sku] = Withheld.TRIVIAL
-    return Advice(suggestions, withheld)
+    exploration = {sku: size for sku, size in surprises if abs(size) > 1e-9 and sku not in refused}
+    return Advice(suggestions, withheld, exploration)
 
 
 def void_reason(
@@ -161,7 +168,7 @@ class _Choice:
             pooled[..., family] = values[..., family].sum(-1, keepdims=True)
         return pooled
 
-    def _picks(self, policy: Policy, min_gain: float) -> np.ndarray:
+    def picks(self, policy: Policy, min_gain: float) -> Codes:
         """The candidate that each of the policy's views leads to: [view, sku]."""
         gains = self._by_family(self.gains)
         worthwhile = gains.mean(1) > min_gain * self._by_family(np.abs(self.shelf.profit_now.mean(0)))
@@ -170,12 +177,9 @@ class _Choice:
         picks = np.where(allowed[:, None], policy.values(gains), -np.inf).argmax(0)
         return np.where(self.movable, picks, 0)
 
-    def suggestions(self, policy: Policy, seed: int, min_gain: float) -> list[Suggestion]:
-        shelf, picks = self.shelf, self._picks(policy, min_gain)
-        every = np.arange(len(shelf.price))
-        pick = picks[np.random.default_rng(seed).integers(len(picks))]
+    def suggestions(self, pick: Codes) -> list[Suggestion]:
+        shelf, every = self.shelf, np.arange(len(pick))
         price, gains = self.prices[pick, every], self.gains[pick, :, every].T
-        surprise = np.log(price) - np.log(self.prices[picks, every]).mean(0)
         mean, (lower, upper), loss = gains.mean(0), np.quantile(gains, [0.05, 0.95], 0), (gains < 0).mean(0)
         wanted = shelf.demand(shelf.price).mean(0)
         units_change = shelf.demand(price).mean(0) / wanted - 1
@@ -213,7 +217,6 @@ class _Choice:
                     elasticity=float(elasticity[at]),
                     reason=reason,
                     limit=limit,
-                    surprise=float(surprise[at]),
                 )
             )
         return made

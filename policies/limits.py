@@ -1,6 +1,6 @@
 """A shop's limits, and the facts about each SKU that they are checked against."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from decimal import Decimal
 from enum import StrEnum
 
@@ -106,3 +106,9 @@ class Item:
         if self.costs is None:
             return "No cost is known."
         return doubt_cost(self.costs.unit_cost, self.price + self.costs.subsidy, self.confirmed_cost)
+
+    def at_rest(self) -> "Item":
+        """This item with its base price live and no change made today."""
+        return (
+            replace(self, live_price=None, changes_today=0) if self.live_price or self.changes_today else self
+        )
