@@ -1,0 +1,48 @@
+"""Who did what, and when."""
+
+from collections.abc import Collection, Iterable
+from datetime import datetime
+
+from sqlalchemy import Connection, insert, or_, select
+
+from agent.context import Agent
+from agent.shop import Shop
+from agent.store.database import Record
+from agent.store.tables import audit
+
+AGENT = "pricepilot"
+
+
+def record(db: Connection, shop: Shop, actor: str, action: str, detail: str = "") -> None:
+    record_skus(db, shop, actor, action, [(None, detail)])
+
+
+def record_skus(
+    db: Connection, shop: Shop, actor: str, action: str, details: Iterable[tuple[str | None, str]]
+) -> None:
+    shared = {"at": shop.now, "actor": actor, "action": action, "shop": shop.id}
+    if rows := [{**shared, "sku": sku, "detail": detail} for sku, detail in details]:
+        db.execute(insert(audit), rows)
+
+
+def record_global(db: Connection, at: datetime, actor: str, action: str, detail: str = "") -> None:
+    db.execute(insert(audit), {"at": at, "actor": actor, "action": action, "detail": detail})
+
+
+def entries(
+    agent: Agent,
+    shops: Collection[str] | None = None,
+    sku: str | None = None,
+    before: int | None = None,
+    limit: int = 100,
+) -> list[Record]:
+    """Newest first. Pass the last id seen as `before` for the next page."""
+    query = select(audit).order_by(audit.c.id.desc()).limit(limit)
+    if shops is not None:
+        query = query.where(or_(audit.c.shop.in_(shops), audit.c.shop.is_(None)))
+    if sku is not None:
+        query = query.filter_by(sku=sku)
+    if before is not None:
+        query = query.where(audit.c.id < before)
+    with agent.store.read() as db:
+        return list(db.execute(query))

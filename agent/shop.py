@@ -1,0 +1,103 @@
+"""One shop at one moment: its stored state, its settings and its local time."""
+
+from datetime import date, datetime, time, timedelta
+from decimal import Decimal
+from functools import cached_property
+from typing import NamedTuple
+from zoneinfo import ZoneInfo
+
+from sqlalchemy import Connection, update
+
+from agent.config import Config, ShopSettings
+from agent.store import tables
+from agent.store.database import Record
+from connectors.errors import InputError
+from policies.limits import Limits
+
+
+class Market(NamedTuple):
+    timezone: str
+    price_step: str
+    per_dollar: float  # rough: it only orders a queue that mixes currencies
+
+
+MARKETS = {
+    "BRL": Market("America/Sao_Paulo", "0.01", 5.5),
+    "IDR": Market("Asia/Jakarta", "1", 16_000),
+    "JPY": Market("Asia/Tokyo", "1", 150),
+    "MXN": Market("America/Mexico_City", "0.01", 19),
+    "MYR": Market("Asia/Kuala_Lumpur", "0.01", 4.3),
+    "PHP": Market("Asia/Manila", "1", 57),
+    "SGD": Market("Asia/Singapore", "0.01", 1.3),
+    "THB": Market("Asia/Bangkok", "1", 33),
+    "TWD": Market("Asia/Taipei", "1", 31),
+    "VND": Market("Asia/Ho_Chi_Minh", "1", 26_000),
+}
+ELSEWHERE = Market("UTC", "0.01", 1)
+
+
+class Shop:
+    """`state` is its row of `tables.shops`. Every step of one transaction sees the same `now`."""
+
+    def __init__(self, state: Record, config: Config, now: datetime) -> None:
+        self.id: str = state.id
+        self.state, self.now, self._config = state, now, config
+
+    @cached_property
+    def settings(self) -> ShopSettings:
+        return self._config.shop_settings(self.id, self.state.settings)
+
+    @property
+    def name(self) -> str:
+        return self.settings.name or self.id
+
+    @property
+    def marketplace(self) -> str | None:
+        return self.settings.marketplace
+
+    @property
+    def currency(self) -> str | None:
+        return self.settings.currency
+
+    @property
+    def market(self) -> Market:
+        return MARKETS.get(self.currency or "", ELSEWHERE)
+
+    @property
+    def by_api(self) -> bool:
+        return self.state.rules is not None
+
+    @cached_property
+    def limits(self) -> Limits:
+        rules = self.state.rules or {"price_step": self.market.price_step}
+        ratio = rules.get("max_variation_ratio")
+        try:
+            return self.settings.limits.within(Decimal(rules["price_step"]), ratio and Decimal(ratio))
+        except ValueError as error:
+            raise InputError(f"shops.{self.id}.limits: {error}") from None
+
+    @cached_property
+    def zone(self) -> ZoneInfo:
+        return ZoneInfo(self.settings.timezone or self.market.timezone)
+
+    @cached_property
+    def today(self) -> date:
+        return self.now.astimezone(self.zone).date()
+
+    @cached_property
+    def price_day(self) -> date:
+        """The first day that a price set now will hold for most of."""
+        return (self.now.astimezone(self.zone) + timedelta(hours=12)).date()
+
+    def midnight(self, day: date) -> datetime:
+        return datetime.combine(day, time(), self.zone)
+
+    def in_closed_loop(self, category: str | None) -> bool:
+        return self.state.closed_loop or category in self.state.loop_categories
+
+    def save(self, db: Connection, **state: object) -> None:
+        db.execute(update(tables.shops).filter_by(id=self.id).values(state))
+
+    def touch(self, db: Connection) -> None:
+        """Ask for a new cycle: something that advice rests on has changed."""
+        self.save(db, revision=tables.shops.c.revision + 1)

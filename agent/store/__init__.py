@@ -1,0 +1,5 @@
+"""The database: SQLite by default, PostgreSQL by URL. `tables` has the schema, `series` the bulk history."""
+
+from agent.store.database import Store
+
+__all__ = ["Store"]
