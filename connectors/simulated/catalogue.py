@@ -92,7 +92,7 @@ def draw_catalogue(scenario: Scenario, seed: int) -> Catalogue:
         product=product,
         launch_day=launch_day,
         retire_day=retire_day,
-        usual_price=price,
+        usual_price=price.astype(float),
         unit_cost=np.round(price * rng.uniform(0.36, 0.66, size), 2),
         impressions=impressions,
         visit_rate=units / impressions / buy_rate,

@@ -166,8 +166,8 @@ class SimulatedConnector:
             unpriced = np.isnan(self._held) & market.catalogue.listed(day)
             self._held[unpriced] = market.regular_price[unpriced]
         held, plan = ~np.isnan(self._held), market.offers()
-        price = np.where(held, market.calendar.offers(day, self._held).price, plan.price)
-        return replace(plan, price=price, perturbation=plan.perturbation * ~held)
+        prices = np.where(held, market.calendar.offers(day, self._held).price, plan.price)
+        return replace(plan, price=prices, perturbation=plan.perturbation * ~held)
 
     def _shown(self, day: int) -> Offers:
         """The offers on display now. After noon they include writes that sales will meet tomorrow."""

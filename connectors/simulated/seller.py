@@ -37,7 +37,7 @@ class Calendar:
         category = self.catalogue.category
         rng = draws(self.seed, Stream.VOUCHERS, day // VOUCHER_DAYS)
         depth = np.array([0, 0, 0, 0.05, 0.1])[rng.integers(5, size=len(category))]
-        return depth[category.code] * self.scenario.vouchers
+        return np.where(self.scenario.vouchers, depth[category.code], 0.0)
 
     def bundles(self, day: int) -> tuple[Ints, Floats]:
         rng, size = draws(self.seed, Stream.BUNDLES, day // BUNDLE_DAYS), len(self.catalogue)

@@ -115,7 +115,7 @@ class Shoppers:
 
         won, usual = buyers.sum(-2), visits * shop.buy_rate
         has_siblings = shop.product.total(conditions.listed.astype(float)) > 1
-        gain = _switching(shop.product, won, usual, scenario.switching * has_siblings)
+        gain = _switching(shop.product, won, usual, np.where(has_siblings, scenario.switching, 0.0))
         gain = gain * _switching(shop.category, won * gain, usual, scenario.switching)
         buyers = buyers * _by_segment(gain)
 
@@ -166,4 +166,5 @@ def _by_segment(values: Floats) -> Floats:
 
 
 def _sigmoid(logit: Floats) -> Floats:
-    return (1 + np.tanh(logit / 2)) / 2
+    chance: Floats = (1 + np.tanh(logit / 2)) / 2
+    return chance

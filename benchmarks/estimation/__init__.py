@@ -1,0 +1,1 @@
+"""MA-HCEM beside its peers, on simulated shops with known elasticities."""
