@@ -1,0 +1,1 @@
+"""Files that sellers download, type or upload, in and out."""

@@ -1,0 +1,91 @@
+"""The costs sheet."""
+
+from collections import Counter
+from dataclasses import replace
+from decimal import Decimal
+from math import inf
+from typing import Any
+
+import polars as pl
+
+from connectors.errors import InputError
+from connectors.files.numbers import read_numbers
+from connectors.files.options import ReadOptions
+from connectors.files.orders import one_currency
+from connectors.files.panels import check_range
+from connectors.files.recognition import Match
+from connectors.files.table import Table
+from connectors.panel.columns import AMOUNT, Range
+from connectors.panel.costs import Cost
+
+_LIMIT = Range(1e-4, inf, "above 0, or empty for no limit")
+_NUMBERS = {
+    "cost": AMOUNT,
+    "fee_rate": Range(0, 0.99, "a share of the price, such as 0.12 or 12%"),
+    "order_fee": AMOUNT,
+    "pack_size": Range(1, inf, "a whole number, 1 or more", whole=True),
+    "min_price": _LIMIT,
+    "max_price": _LIMIT,
+}
+
+
+def read_costs(table: Table, found: Match, options: ReadOptions) -> tuple[list[Cost], Counter[str]]:
+    columns = found.columns
+    numeric = {name: column for name, column in columns.items() if name in _NUMBERS}
+    # A fee of 0.125 beside a cost of 18.000 says nothing of the cost, so money is read apart from the rate.
+    money = read_numbers(table, {n: c for n, c in numeric.items() if n != "fee_rate"}, options.decimal)
+    one_currency(table.name, money.currencies)
+    cells = money.values | {name: table.label(columns[name]) for name in columns if name not in numeric}
+    if "fee_rate" in columns:
+        cells["fee_rate"] = _fee_rates(table, columns["fee_rate"], options)
+    table.check(columns["sku"], cells["sku"].is_null(), "is empty")
+    for name, column in numeric.items():
+        check_range(table, column, cells[name], _NUMBERS[name])
+    if "min_price" in cells and "max_price" in cells:
+        table.check(
+            columns["min_price"], cells["min_price"] > cells["max_price"], "is above the highest price"
+        )
+    sheet = pl.DataFrame(cells)
+    fresh = sheet.select(pl.struct(pl.all()).is_first_distinct()).to_series()
+    table.check(
+        columns["sku"], fresh & ~sheet["sku"].is_first_distinct(), "is listed earlier with different figures"
+    )
+    costs = [_cost(row) for row in sheet.filter(fresh).iter_rows(named=True)]
+    return _with_pack_costs(table.name, costs), +Counter({"repeated row": sheet.height - len(costs)})
+
+
+def _fee_rates(table: Table, column: int, options: ReadOptions) -> pl.Series:
+    rates = read_numbers(table, {"rate": column}, options.decimal).values["rate"]
+    if "%" not in table.headers[column]:
+        return rates
+    bare = ~table.text(column).str.ends_with("%").fill_null(True)
+    if not (bare & (rates >= 1)).any():  # a spreadsheet shows 12% but stores 0.12
+        return rates
+    return (rates / 100).zip_with(bare, rates)
+
+
+def _cost(row: dict[str, Any]) -> Cost:
+    row["pack_size"] = int(row.get("pack_size") or 1)
+    # 15 digits give back exactly the decimal that was typed.
+    exact: dict[str, Any] = {name: Decimal(f"{v:.15g}") for name, v in row.items() if isinstance(v, float)}
+    return Cost(**row | exact)
+
+
+def _with_pack_costs(name: str, costs: list[Cost]) -> list[Cost]:
+    """Points packs of packs at their base item, and prices a pack with no cost of its own from its contents."""
+    by_sku = {cost.sku: cost for cost in costs}
+
+    def resolved(pack: Cost) -> Cost:
+        seen = {pack.sku}
+        while (inner := by_sku.get(pack.base_sku or "")) and inner.sku != pack.sku:
+            if pack.cost is None and inner.cost is not None:
+                pack = replace(pack, cost=inner.cost * pack.pack_size)
+            if inner.base_sku in (None, inner.sku):
+                break
+            seen.add(inner.sku)
+            if inner.base_sku in seen:
+                raise InputError(f"{name}: the base items of {pack.sku!r} go round in a circle.")
+            pack = replace(pack, base_sku=inner.base_sku, pack_size=pack.pack_size * inner.pack_size)
+        return pack
+
+    return [resolved(cost) for cost in costs]

@@ -1,0 +1,255 @@
+"""A table of orders, in any layout, to `records.ORDER_LINES`."""
+
+import re
+from collections import Counter
+from dataclasses import dataclass
+from datetime import timedelta
+
+import polars as pl
+
+from connectors.errors import InputError
+from connectors.files.dates import read_times
+from connectors.files.layouts import FEES, STATUSES, TIKTOK_NOTE_ROW
+from connectors.files.numbers import BLANKS, CURRENCIES, read_numbers
+from connectors.files.options import ReadOptions
+from connectors.files.recognition import Match
+from connectors.files.table import Table
+from connectors.panel.lines import buyer_key
+from connectors.records import ORDER_LINES, Status
+
+_LABELS = ("line_id", "sku", "item_id", "parent_sku", "product", "product_name", "variation_name", "category")
+_COUNTS = ("quantity", "returned_quantity")
+_AMOUNTS = (
+    "unit_price", "list_price", "line_total", "line_discount", "line_subsidy", "seller_voucher",
+    "bundle_discount", *FEES,
+)  # fmt: skip
+_MOST_UNITS = 10**9
+_CANCELLED_WITHIN = timedelta(hours=1)
+_RETURNED_WITHIN = timedelta(days=90)
+_STATUS = ORDER_LINES["status"]
+
+
+@dataclass(frozen=True)
+class OrderTable:
+    lines: pl.DataFrame  # with a `shop` column after the usual ones, where the table has one
+    currencies: set[str]
+    left_out: Counter[str]
+
+
+def read_orders(table: Table, found: Match, options: ReadOptions) -> OrderTable:
+    layout, columns = found.layout, found.columns
+    table = table.keep(table.cells.to_series(columns["order_id"]).cast(pl.String).ne_missing(TIKTOK_NOTE_ROW))
+    cells, currencies = _read_cells(table, found, options)
+    lines = _with_money(cells, [name for name in layout.order_totals if name in columns])
+    lines, left_out = _usable(lines)
+    lines = _with_identity(lines)
+    currencies = currencies or {layout.currency} - {None}
+    lines = lines.with_columns(currency=pl.lit(min(currencies, default=None), pl.String))
+    typed = [
+        (pl.col(name) if name in lines.columns else pl.lit(None)).cast(dtype).alias(name)
+        for name, dtype in ORDER_LINES.items()
+    ]
+    lines = lines.select(*typed, *({"shop"} & set(columns)))
+    return OrderTable(lines, {code for code in currencies if code}, left_out)
+
+
+def _read_cells(table: Table, found: Match, options: ReadOptions) -> tuple[pl.DataFrame, set[str | None]]:
+    layout, columns = found.layout, found.columns
+    numbers = read_numbers(
+        table,
+        {name: columns[name] for name in (*_COUNTS, *_AMOUNTS, "in_bundle") if name in columns},
+        options.decimal,
+        flags=["in_bundle"],
+        two_decimals=layout.marketplace is not None,
+    )
+    cells = numbers.values | {
+        name: table.label(columns[name]) for name in (*_LABELS, "shop") if name in columns
+    }
+    cells["order_id"] = table.text(columns["order_id"])
+    for name in {*layout.required, "shop"} & set(cells) - {"sku", "line_discount"}:
+        table.check(columns[name], cells[name].is_null(), "is empty")
+    for name in {"order_id", "line_id", "sku"} & set(cells):
+        _check_not_rounded(table, columns[name], cells[name])
+    for name in set(_COUNTS) & set(cells):
+        table.check(columns[name], cells[name] != cells[name].round(), "is not a whole number of units")
+        table.check(columns[name], cells[name].abs() > _MOST_UNITS, "is too many units")
+    cells["ordered_at"] = read_times(table, columns["date"], options, layout.date_habits)
+    if "status" in columns:
+        cells["status"] = _statuses(table, columns["status"], may_be_blank=layout.marketplace is None)
+    if "buyer" in columns and options.buyer_secret:
+        cells["buyer_key"] = _buyer_keys(table.text(columns["buyer"]), options.buyer_secret)
+    currencies: set[str | None] = {*numbers.currencies, *_currencies_named(table, columns)}
+    return pl.DataFrame(cells), currencies
+
+
+def _check_not_rounded(table: Table, column: int, codes: pl.Series) -> None:
+    if codes.str.contains("E+", literal=True).any():
+        table.check(
+            column,
+            codes.str.contains(r"^\d([.,]\d+)?E\+\d\d$"),
+            "is a long code that a spreadsheet has rounded. Use the file as downloaded, without saving it again",
+        )
+
+
+def _statuses(table: Table, column: int, may_be_blank: bool) -> pl.Series:
+    text = table.label(column)
+    if not may_be_blank:
+        table.check(column, text.is_null(), "is empty")
+    words = text.drop_nulls().unique()
+    meaning = pl.coalesce(
+        pl.when(pl.first().str.to_lowercase().str.contains(pattern)).then(pl.lit(status.value, _STATUS))
+        for status, pattern in STATUSES
+    )
+    meanings = words.to_frame().select(meaning).to_series()
+    statuses = text.replace_strict(words, meanings, default=None, return_dtype=_STATUS)
+    table.check(
+        column,
+        statuses.is_null() & text.is_not_null(),
+        f"is not a status that pricepilot knows. Replace it with one of: {', '.join(Status)}",
+    )
+    return statuses
+
+
+def _buyer_keys(buyers: pl.Series, secret: bytes) -> pl.Series:
+    keys = {
+        buyer: buyer_key(buyer, secret)
+        for buyer in buyers.drop_nulls().unique()
+        if buyer.lower() not in BLANKS
+    }
+    return buyers.replace_strict(keys, default=None, return_dtype=pl.String)
+
+
+def _currencies_named(table: Table, columns: dict[str, int]) -> set[str]:
+    """In a currency column, or after a header, as in Deal Price (PHP)."""
+    named = set(re.findall(r"\((\w{3})\)", " ".join(table.headers))).intersection(CURRENCIES)
+    if "currency" in columns:
+        named.update(table.text(columns["currency"]).drop_nulls().unique().str.to_uppercase())
+    return named
+
+
+def one_currency(name: str, currencies: set[str]) -> str | None:
+    if len(currencies) > 1:
+        raise InputError(
+            f"{name}: the currencies are mixed ({', '.join(sorted(currencies)[:10])}). "
+            "Prices can be compared only within one, so give each currency's sales separately."
+        )
+    return min(currencies, default=None)
+
+
+def _with_money(cells: pl.DataFrame, order_totals: list[str]) -> pl.DataFrame:
+    has = set(cells.columns)
+    if "quantity" not in has:
+        cells = cells.with_columns(quantity=1.0)
+    quantity = pl.col("quantity")
+    if "unit_price" in has:
+        price = pl.col("unit_price")
+    else:
+        discount = pl.col("line_discount").abs().fill_null(0) if "line_discount" in has else 0
+        price = (pl.col("line_total") - discount) / quantity
+    status = pl.col("status") if "status" in has else pl.lit(None, _STATUS)
+    lines = cells.with_columns(
+        # Lazada writes discounts as negative amounts, and none as a blank.
+        pl.col(has & {"seller_voucher", "bundle_discount"}).abs().fill_null(0),
+        price=price,
+        status=status.fill_null(pl.lit(Status.PLACED.value, _STATUS)),
+        is_gift=price == 0,
+    )
+    lines = lines.with_columns(_share_of_order(name, "in_bundle" in has) for name in order_totals)
+    if fees := [pl.col(name).abs() for name in FEES if name in has]:
+        known = pl.any_horizontal(fee.is_not_null() for fee in fees)
+        lines = lines.with_columns(fees=pl.when(known).then(pl.sum_horizontal(fees)))
+    if "line_subsidy" in has:
+        lines = lines.with_columns(
+            subsidy=pl.when(quantity > 0).then(pl.col("line_subsidy").abs() / quantity)
+        )
+    if "in_bundle" not in has and "bundle_discount" in has:
+        lines = lines.with_columns(in_bundle=pl.col("bundle_discount") > 0)
+    return lines
+
+
+def _share_of_order(name: str, bundles_are_marked: bool) -> pl.Expr:
+    """An amount repeated on every line of its order, shared out by value so that the shares add up to it."""
+    value = (pl.col("price") * pl.col("quantity")).clip(0)
+    if name == "bundle_discount" and bundles_are_marked:
+        bundled = pl.col("in_bundle").fill_null(0)
+        value = value * (bundled == bundled.max())
+    weight = pl.when(value.sum() > 0).then(value).otherwise(1.0)
+    so_far = (pl.col(name).abs().max() * weight.cum_sum() / weight.sum()).round(4)
+    return (so_far - so_far.shift(fill_value=0)).over("order_id").alias(name)
+
+
+def _usable(lines: pl.DataFrame) -> tuple[pl.DataFrame, Counter[str]]:
+    names = [name for name in ("sku", "parent_sku", "product_name") if name in lines.columns]
+    reasons = {
+        "negative quantity (a credit note or stock correction)": pl.col("quantity") < 0,
+        "quantity of 0": pl.col("quantity") == 0,
+        "negative price (an adjustment)": pl.col("price") < 0,
+        "no SKU or product name": pl.all_horizontal(pl.col(names).is_null()),
+    }
+    left_out: Counter[str] = Counter()
+    usable = pl.repeat(True, lines.height, eager=True)
+    for reason, applies in lines.select(**reasons).to_dict().items():
+        left_out[reason] = int((applies & usable).sum())
+        usable &= ~applies
+    if (lines["quantity"] < 0).any():
+        lines = _with_credit_notes(lines)
+    return lines.filter(usable), +left_out
+
+
+def _with_credit_notes(lines: pl.DataFrame) -> pl.DataFrame:
+    """A negative line that mirrors an earlier sale cancels it, or after the first hour returns it."""
+    item = pl.struct(pl.col({"shop", "sku", "price"} & set(lines.columns)), pl.col("quantity").abs()).hash()
+    keyed = lines.select("ordered_at", item=item, is_credit=pl.col("quantity") < 0).with_row_index()
+    credits = keyed.filter("is_credit").select("item", credited_at="ordered_at").sort("credited_at")
+    sales = keyed.filter(~pl.col("is_credit"), pl.col("item").is_in(credits["item"].implode()))
+    undone = credits.join_asof(
+        sales.sort("ordered_at", maintain_order=True),
+        left_on="credited_at",
+        right_on="ordered_at",
+        by="item",
+        tolerance=_RETURNED_WITHIN,
+        check_sortedness=False,
+    ).drop_nulls("index")
+    at_once = undone["credited_at"] - undone["ordered_at"] <= _CANCELLED_WITHIN
+    status = lines["status"].to_physical().clone()
+    for rows, outcome in ((~at_once, Status.RETURNED), (at_once, Status.CANCELLED)):
+        status.scatter(undone["index"].filter(rows), list(Status).index(outcome))
+    return lines.with_columns(status=pl.Series(list(Status), dtype=_STATUS).gather(status))
+
+
+def _with_identity(lines: pl.DataFrame) -> pl.DataFrame:
+    has = set(lines.columns)
+    variation = pl.col("variation_name") if "variation_name" in has else pl.lit(None, pl.String)
+    if "parent_sku" in has:  # a listing without variations has its code only here
+        lines = lines.with_columns(sku=pl.coalesce("sku", pl.when(variation.is_null()).then("parent_sku")))
+    if "product" not in has and "product_name" in has:
+        lines = lines.with_columns(product="product_name")
+    if "line_id" in has:
+        return lines
+    # Names come before the code, which one export of an order may have and another lack.
+    item = pl.coalesce(
+        *(has & {"item_id"}),
+        *([pl.col("product_name") + "|" + variation.fill_null("")] if "product_name" in has else []),
+        "sku",
+    )
+    lines = lines.with_columns(line_id=item)
+    return lines.with_columns(line_id=_numbered(lines))
+
+
+def _numbered(lines: pl.DataFrame) -> pl.Series:
+    """Repeats of an item within an order get #2, #3, ..., whatever the order of the file's rows."""
+    key = [name for name in ("shop", "order_id", "line_id") if name in lines.columns]
+    hashes = lines.select(key).hash_rows()
+    ordered = hashes.sort()
+    repeated = hashes.is_in(ordered.filter(ordered == ordered.shift()).implode())
+    repeats = (
+        lines.select(*key, "ordered_at", "sku", "price", "quantity")
+        .with_row_index()
+        .filter(repeated)
+        .sort("ordered_at", "sku", "price", "quantity", maintain_order=True)
+        .with_columns(nth=pl.int_range(1, pl.len() + 1).over(key))
+        .filter(pl.col("nth") > 1)
+        .select("index", line_id=pl.format("{}#{}", "line_id", "nth"))
+        .sort("index")
+    )
+    return lines["line_id"].clone().scatter(repeats["index"], repeats["line_id"])

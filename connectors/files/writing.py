@@ -1,0 +1,94 @@
+"""The one table writer. Text never becomes a formula, and the reader gives the same text back."""
+
+import io
+from pathlib import Path
+
+import polars as pl
+from isal import igzip
+
+from connectors.errors import InputError
+
+_SHEET_ROWS = 1_048_575
+# Apostrophes already there are matched too, so that the reader can always take off exactly one.
+_FORMULA = r"^('*[=+\-@\t\r]|\s+[=+\-@])"
+_TEXT = pl.selectors.string() | pl.selectors.categorical() | pl.selectors.enum()
+
+
+def table_bytes(frame: pl.DataFrame, suffix: str) -> bytes:
+    """The table as .csv, .gz (of CSV), .xlsx or .parquet."""
+    out = io.BytesIO()
+    match _format(suffix):
+        case ".csv":
+            _write_csv(frame, out)
+        case ".gz":
+            return bytes(igzip.compress(table_bytes(frame, ".csv"), mtime=0))  # type: ignore[no-untyped-call]
+        case ".xlsx":
+            _write_workbook(frame, out)
+        case ".parquet":
+            frame.write_parquet(out)
+    return out.getvalue()
+
+
+def _format(suffix: str) -> str:
+    if suffix.lower() not in ("", ".csv", ".gz", ".xlsx", ".parquet"):
+        raise InputError(f"Can't write a {suffix} file. End the name in .csv, .csv.gz, .xlsx or .parquet.")
+    return suffix.lower() or ".csv"
+
+
+def check_destination(path: Path) -> None:
+    _format(path.suffix)
+    if path.is_dir():
+        raise InputError(f"Can't write {path}: it is a folder. Add a file name.")
+    if not path.parent.is_dir():
+        raise InputError(f"Can't write {path}: the folder {path.parent} does not exist.")
+
+
+def write_table(frame: pl.DataFrame, path: Path) -> None:
+    """In the format that the name ends in. A reader never sees half of it, and a failure leaves the old file."""
+    check_destination(path)
+    data = table_bytes(frame, path.suffix)
+    if path.exists() and not path.is_file():  # a pipe or /dev/stdout must be written to, not replaced
+        path.write_bytes(data)
+        return
+    path = path.resolve()
+    draft = path.with_name(f".{path.name}.part")
+    try:
+        draft.write_bytes(data)
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def _write_csv(frame: pl.DataFrame, out: io.BytesIO) -> None:
+    beyond_ascii = False
+    for column in frame.select(_TEXT):
+        spellings = column.unique().cast(pl.String)
+        beyond_ascii |= spellings.str.contains(r"[^\x00-\x7f]").any()
+        if spellings.str.contains(_FORMULA).any():
+            frame = frame.with_columns(_escaped(column))
+    frame = frame.rename(dict(zip(frame.columns, _escaped(pl.Series(frame.columns)), strict=True)))
+    frame.write_csv(out, include_bom=beyond_ascii)  # without the mark, Excel garbles Thai and Vietnamese
+
+
+def _escaped(text: pl.Series) -> pl.Series:
+    return text.cast(pl.String).str.replace(_FORMULA, "'$1")
+
+
+def _write_workbook(frame: pl.DataFrame, out: io.BytesIO) -> None:
+    import xlsxwriter  # slow to load, and most runs write CSV
+
+    if frame.height > _SHEET_ROWS:
+        raise InputError(
+            f"{frame.height:,} rows are too many for a workbook. Write .csv or .parquet instead."
+        )
+    options = {"nan_inf_to_errors": True, "remove_timezone": True, "default_date_format": "yyyy-mm-dd"}
+    with xlsxwriter.Workbook(out, options) as book:
+        sheet = book.add_worksheet()
+        # XlsxWriter would take =A1 and {=A1} for formulas, and addresses for links.
+        sheet.add_write_handler(str, lambda sheet, *cell: sheet.write_string(*cell))
+        sheet.write_row(0, 0, frame.columns)
+        clock = book.add_format({"num_format": "yyyy-mm-dd hh:mm:ss"})
+        for index, column in enumerate(frame):
+            sheet.write_column(1, index, column, clock if column.dtype == pl.Datetime else None)
+        sheet.set_column(0, frame.width, 18)
+        sheet.freeze_panes(1, 0)

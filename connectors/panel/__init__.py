@@ -1,0 +1,1 @@
+"""From order lines to the panel that the models read. Pure functions over frames."""

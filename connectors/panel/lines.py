@@ -1,0 +1,39 @@
+"""Rules that hold for order lines wherever they came from."""
+
+import hmac
+
+import polars as pl
+
+from connectors.records import ORDER_LINES, Status
+
+_KEY = ("shop", "order_id", "line_id")
+
+IS_SALE = ~pl.col("status").is_in([Status.UNPAID.value, Status.CANCELLED.value]).fill_null(False)
+IS_GIFT = pl.col("is_gift").fill_null(False) | (pl.col("price") <= 0).fill_null(False)
+
+
+def buyer_key(buyer: str, secret: bytes) -> str:
+    """Tells one buyer from another, and can't be traced back without the secret."""
+    return hmac.digest(secret, buyer.casefold().encode(), "sha256")[:12].hex()
+
+
+def merge_lines(*frames: pl.DataFrame) -> pl.DataFrame:
+    """Each line once. The copy furthest along its life wins, then the later one; its blanks come from the rest.
+
+    So importing an older export after a newer one changes nothing.
+    """
+    if not frames:
+        return pl.DataFrame(schema=ORDER_LINES)
+    lines = pl.concat(frames, how="diagonal")
+    key = [name for name in _KEY if name in lines.columns]
+    copied = lines.select(key).hash_rows().is_duplicated()
+    if not copied.any():
+        return lines
+    returned = pl.col("returned_quantity")
+    merged = (
+        lines.filter(copied)
+        .sort("status", returned.fill_null(0), pl.col("fees").fill_null(0) > 0, maintain_order=True)
+        .group_by(key, maintain_order=True)
+        .agg(pl.exclude(*key, "returned_quantity").last(ignore_nulls=True), returned.max())
+    )
+    return pl.concat([lines.filter(~copied), merged.select(lines.columns)])
