@@ -52,9 +52,8 @@ def fit_segments(orders: pl.DataFrame) -> SegmentResponse:
     # Early in the record everyone looks new, and nobody can have lapsed.
     settled = labelled.filter(pl.col("date") > pl.min("date") + pl.duration(days=LAPSED_AFTER_DAYS))
     if settled["date"].n_unique() < FEWEST_DAYS:
-        raise NotEnoughData(
-            f"Customer segments need {LAPSED_AFTER_DAYS + FEWEST_DAYS} days of orders that identify their buyers."
-        )
+        needed = LAPSED_AFTER_DAYS + FEWEST_DAYS
+        raise NotEnoughData(f"Customer segments need {needed} days of orders that tell buyers apart.")
     cells = (
         settled.group_by("date", pl.col("voucher").cast(pl.Float64).fill_null(0).round(3))
         .agg((pl.col("segment") == name).sum().alias(name) for name in SEGMENTS)

@@ -131,7 +131,7 @@ class _Choice:
 
     def __init__(self, shelf: Shelf, limits: Limits, excluded: set[str]) -> None:
         self.shelf, self.grid = shelf, PriceGrid(limits)
-        self.estimated: Flags = np.isfinite(shelf.gain(shelf.price)).all(0)
+        self.estimated: Flags = np.asarray(np.isfinite(shelf.gain(shelf.price)).all(0))
         usable = self.estimated & np.array([sku not in excluded for sku in shelf.curves.skus], bool)
         self.band = self._band(limits)
         # A pack family moves as one, by the same share, which keeps its order per unit.
@@ -149,7 +149,7 @@ class _Choice:
         spread = self.grid.nearest(np.linspace(self.low, self.high, CANDIDATES))
         self.prices = np.vstack([shelf.price, np.where(self.movable, spread, shelf.price)])
         keep_pack_order(self.prices, shelf.items, self.grid)
-        self.gains = np.zeros((len(self.prices), *shelf.profit_now.shape), np.float32)
+        self.gains: Floats = np.zeros((len(self.prices), *shelf.profit_now.shape))
         for candidate in range(1, len(self.prices)):
             self.gains[candidate] = shelf.gain(self.prices[candidate])
         self.movable &= np.isfinite(self.gains).all((0, 1))

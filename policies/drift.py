@@ -37,7 +37,7 @@ def _coverage_alarm(days: pl.DataFrame) -> str | None:
         rolling.update(covered / rows, w=rows)
         # A day of few rows says little, and one wild day must not raise the alarm alone.
         fall.update(max((covered + 0.9 * 50) / (rows + 50), 0.65))
-    coverage, rows = rolling.get(), days["rows"].tail(WINDOW).sum()
+    coverage, rows = rolling.obj.get(), int(days["rows"].tail(WINDOW).sum())
     chance = 3 * np.sqrt(0.09 / rows)
     low, high = COVERAGE_BAND
     if days.height >= QUIET_DAYS and not low - chance <= coverage <= high + chance:

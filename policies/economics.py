@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from decimal import Decimal
 
 ZERO, ONE = Decimal(0), Decimal(1)
+TINY, LARGEST_PRICE = Decimal("1e-12"), Decimal("1e14")
 
 PLAUSIBLE_COST_SHARE = (Decimal("0.03"), Decimal(2))
 SHARP_COST_CHANGE = Decimal("1.5")
@@ -100,18 +101,21 @@ class Costs:
 
     def floor(self, min_margin: Decimal = ZERO) -> Decimal:
         """The price at which headroom is zero; infinite where offers and fees leave nothing at any price."""
-        scale = 1 + self.unit_cost + sum(offer.amount for offer in self.discounts)
-        last, price = 8 * scale, 4 * scale
-        last_room = self.headroom(last, min_margin)
-        # Headroom is piecewise linear in price, so the secant lands on its root in a few steps.
-        for _ in range(20):
+        low, low_room = TINY, self.headroom(TINY, min_margin)
+        high, high_room = LARGEST_PRICE, self.headroom(LARGEST_PRICE, min_margin)
+        if low_room >= 0 or high_room < 0:
+            return ZERO if low_room >= 0 else Decimal("Infinity")
+        # Headroom is piecewise linear: interpolating ends at once on one piece, and halving gets there.
+        for turn in range(200):
+            halving = turn % 2
+            price = (low * high).sqrt() if halving else low - low_room * (high - low) / (high_room - low_room)
             room = self.headroom(price, min_margin)
-            if abs(room) < Decimal("1e-12"):
+            if abs(room) <= TINY * price:
                 break
-            slope = (room - last_room) / (price - last)
-            if slope <= 0:
-                return price if room > 0 else Decimal("Infinity")
-            last, last_room, price = price, room, max(price - room / slope, price / 8)
+            if room < 0:
+                low, low_room = price, room
+            else:
+                high, high_room = price, room
         return price
 
 

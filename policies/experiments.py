@@ -13,7 +13,7 @@ from models.curves import DemandCurves, Floats
 from policies.band import keep_pack_order, live_band
 from policies.draws import draw_groups, uniform
 from policies.gate import SCORED_DAYS, STANDARD_ERROR
-from policies.guard import Write, WriteKind, check_writes
+from policies.guard import Breach, Write, WriteKind, check_writes
 from policies.limits import Item, Limits
 from policies.monitoring import MEMORY
 from policies.rounding import PriceGrid
@@ -175,7 +175,7 @@ def _price_pairs(
     pairs = {}
     for item, (low, high) in zip(items, sides.T.tolist(), strict=True):
         if item.sku in planned and item.sku not in skipped:
-            if low < item.price < high:
+            if low < float(item.price) < high:
                 pairs[item.sku] = (grid.money(low), grid.money(high))
             else:
                 skipped[item.sku] = "Limits and rounding leave no room on both sides of the price."
@@ -184,7 +184,7 @@ def _price_pairs(
     at_rest = [item.at_rest() for item in items]
     base = {item.sku: item.price for item in items}
     while True:
-        refused = {}
+        refused: dict[str, Breach] = {}
         for side in (0, 1):
             writes = [Write(sku, pair[side], WriteKind.NUDGE, base[sku]) for sku, pair in pairs.items()]
             refused |= check_writes(writes, at_rest, limits)
@@ -212,6 +212,6 @@ def _widest_sides(plan: Plan, items: Sequence[Item], limits: Limits) -> Floats:
         with np.errstate(all="ignore"):
             low = np.maximum(grid.nearest(price**2 / high), grid.up(price / room))
             up, down = np.log(high / price), np.log(price / low)
-        fits = (up + down >= 2 * plan.smallest - 1e-9) & (np.abs(up - down) <= LOPSIDED * (up + down))
+            fits = (up + down >= 2 * plan.smallest - 1e-9) & (np.abs(up - down) <= LOPSIDED * (up + down))
         sides = np.where(fits, [low, high], sides)
     return sides

@@ -6,10 +6,8 @@ from dataclasses import dataclass
 from decimal import Decimal
 from enum import StrEnum
 
-from policies.economics import plain
+from policies.economics import LARGEST_PRICE, plain
 from policies.limits import Item, Limit, Limits
-
-LARGEST_PRICE = Decimal("1e14")
 
 
 class WriteKind(StrEnum):

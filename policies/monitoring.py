@@ -15,30 +15,30 @@ PIT_BINS = 20
 
 DAYS = pl.Schema(
     {
-        "date": pl.Date,
-        "rows": pl.Int64,
-        "covered": pl.Int64,  # rows whose randomised PIT lies in the central 90%
+        "date": pl.Date(),
+        "rows": pl.Int64(),
+        "covered": pl.Int64(),  # rows whose randomised PIT lies in the central 90%
         "pit": pl.List(pl.Int64),  # histogram
-        "nudge_score": pl.Float64,  # sum of z (q - mean) / (1 + mean / dispersion)
-        "nudge_information": pl.Float64,  # the score's expected value if every slope is off by 1
-        "nudge_variance": pl.Float64,  # the day's addition to the clustered variance
-        "move_score": pl.Float64,  # the same three for price moves that were not randomised
-        "move_information": pl.Float64,
-        "move_variance": pl.Float64,
-        "learned": pl.Float64,  # how far the model's slopes moved since the last scored day
-        "width": pl.Float64,  # posterior sd of the shop's average slope
-        "alarm": pl.String,
+        "nudge_score": pl.Float64(),  # sum of z (q - mean) / (1 + mean / dispersion)
+        "nudge_information": pl.Float64(),  # the score's expected value if every slope is off by 1
+        "nudge_variance": pl.Float64(),  # the day's addition to the clustered variance
+        "move_score": pl.Float64(),  # the same three for price moves that were not randomised
+        "move_information": pl.Float64(),
+        "move_variance": pl.Float64(),
+        "learned": pl.Float64(),  # how far the model's slopes moved since the last scored day
+        "width": pl.Float64(),  # posterior sd of the shop's average slope
+        "alarm": pl.String(),
     }
 )
 
 # What a SKU's last scored day hands to its next.
 CARRY = pl.Schema(
     {
-        "sku": pl.String,
-        "last_nudge": pl.Float64,
-        "last_slope": pl.Float64,
-        "nudge_run": pl.Float64,  # score since the nudge last changed
-        "move_run": pl.Float64,  # fading sum of the move score
+        "sku": pl.String(),
+        "last_nudge": pl.Float64(),
+        "last_slope": pl.Float64(),
+        "nudge_run": pl.Float64(),  # score since the nudge last changed
+        "move_run": pl.Float64(),  # fading sum of the move score
     }
 )
 

@@ -49,9 +49,9 @@ def plan_bundles(
 
     best, planned = np.argmax(values, axis=0), []
     for at in np.flatnonzero(np.max(values, axis=0) > 0):
-        gain, share = gains[best[at]][:, at], float(take_up[best[at]][at])
-        loss = float((gain < 0).mean())
-        planned.append(BundleOffer(curves.skus[at], *offers[best[at]], Estimate.of(gain), loss, share))
+        (quantity, discount), gain = offers[int(best[at])], gains[best[at]][:, at]
+        loss, taken = float((gain < 0).mean()), float(take_up[best[at]][at])
+        planned.append(BundleOffer(curves.skus[at], quantity, discount, Estimate.of(gain), loss, taken))
     return sorted(planned, key=lambda offer: -offer.gain.mean)
 
 

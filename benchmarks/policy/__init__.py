@@ -1,0 +1,1 @@
+"""Benchmarks of the pricing policy, its limits, its monitors and its promotions."""
