@@ -79,3 +79,22 @@ class DayEffects:
         drift = np.pad(steps.cumsum(axis=1), ((0, 0), (1, 0)))
         centred: Floats = drift - (days.trend + drift).mean(axis=1, keepdims=True)
         return centred
+
+    def hand_over(self, days: Days, regressor: Floats, effect: float, scale: float) -> tuple[Days, float]:
+        """Likewise, move to a shop-wide regressor's slope the day effects that are cheaper to carry there.
+
+        `effect` is how far the slope now is from its prior mean, and `scale` its prior sd.
+        """
+        shock_variance = days.scales[1] ** 2
+        ridge = (
+            self.calendar @ self.calendar.T + np.eye(len(self.calendar)) * shock_variance / CALENDAR_SCALE**2
+        )
+        as_calendar = regressor @ np.linalg.solve(ridge, self.calendar).T
+        as_shock = regressor - as_calendar @ self.calendar
+        pull = (days.shock * as_shock).sum() / shock_variance + (
+            days.calendar * as_calendar
+        ).sum() / CALENDAR_SCALE**2
+        owed = (pull - effect / scale**2) / ((regressor * as_shock).sum() / shock_variance + scale**-2)
+        return replace(
+            days, calendar=days.calendar - owed * as_calendar, shock=days.shock - owed * as_shock
+        ), owed

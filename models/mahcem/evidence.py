@@ -5,10 +5,11 @@ import numpy as np
 from models.curves import Floats
 from models.mahcem.pooling import Evidence, Hierarchy
 from models.posterior.equation import Equation
+from models.posterior.features import LAG_DAYS
 from models.posterior.terms import SETTLED
 
 # Without the nudges, each of these regressors would equal its observational twin.
-UNRANDOMISED = {"price": "bias", "lag": "lag_bias"}
+UNRANDOMISED = {"price": "bias"} | {name: f"{name}_bias" for name in LAG_DAYS}
 
 
 def evidence_shares(

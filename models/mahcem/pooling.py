@@ -29,6 +29,7 @@ class Evidence:
 class Pooled:
     slopes: Slopes
     sd: Floats  # [series, term]
+    common: Floats  # [term] the effect that all series share
     scales: Floats  # [term, pool], one step nearer to the best
     shared_precision: Floats  # [series, term, term] what each series says about its shared part
 
@@ -136,7 +137,9 @@ class Hierarchy:
             gain.astype(np.float32),
             own_covariance.astype(np.float32),
         )
-        return Pooled(slopes, np.sqrt(np.maximum(variance, 1e-12)), updated, shared_precision)
+        return Pooled(
+            slopes, np.sqrt(np.maximum(variance, 1e-12)), effects[: len(scales)], updated, shared_precision
+        )
 
     def _solve_shared(
         self, precision: Floats, shift: Floats, prior_variance: Floats

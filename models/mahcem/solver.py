@@ -18,10 +18,12 @@ from models.mahcem.pooling import Evidence, Hierarchy, Pooled, scale_step, shrun
 from models.panel import Grid, Mask, Table
 from models.posterior.equation import Days, Equation, Levels, Present
 from models.posterior.features import Features
-from models.posterior.terms import Terms
+from models.posterior.terms import SETTLED, Terms
 
 BATCH_CELLS = 12_000  # a batch of regressors stays in the processor's cache
-TOLERANCE = 0.015  # root mean square step, in posterior sds
+# A fit has settled when a pass moves it by less than this: root mean square, in posterior sds.
+TOLERANCE = 0.06
+PRICE_TOLERANCE = 0.015
 MAX_PASSES = 200
 MAX_MOVE = 1.5  # of any predictor in one pass
 MAX_VARIANCE = 2.0
@@ -73,6 +75,7 @@ class Solver:
         self.hierarchy = Hierarchy(problem.terms, problem.groups)
         self.day_effects = DayEffects(grid, self.knots, self.shop)
         self.names = tuple(problem.terms)
+        self.tolerance = np.array([PRICE_TOLERANCE if name in SETTLED else TOLERANCE for name in self.names])
 
         varies = {name for name in self.names if name in problem.features and problem.features[name].any()}
         self.active = np.array([i for i, name in enumerate(self.names) if name in varies], np.intp)
@@ -112,7 +115,7 @@ class Solver:
             state, predictor, pooled, evidence, present, moved = self._pass(state, predictor, damping)
             if not np.isfinite(moved):
                 raise FitFailed("The fit broke down numerically. Check the data for impossible values.")
-            if moved < TOLERANCE:
+            if moved < 1:
                 equation = Equation(
                     self.names,
                     pooled.slopes,
@@ -161,12 +164,13 @@ class Solver:
         level -= drift[self.shop]
         predictor -= knots.interpolate(drift)[self.shop]
         days = replace(days, trend=days.trend + drift)
-        for term, regressor in self.shop_wide.items():
-            # As with the common drift: what the shocks say about this term belongs to its slope.
-            owed = (days.shock * regressor).sum() / (regressor**2).sum()
-            days = replace(days, shock=days.shock - owed * regressor)
-            slopes[:, self.active[term]] += owed
-            predictor += np.float32(owed) * self.regressors[:, term]
+        for position, regressor in self.shop_wide.items():
+            term = self.active[position]
+            days, owed = self.day_effects.hand_over(
+                days, regressor, pooled.common[term], state.scales[term, 0]
+            )
+            slopes[:, term] += owed
+            predictor += np.float32(owed) * self.regressors[:, position]
 
         now = knots.hats[(knots.span.stop - 1) % knots.spacing].astype(float)
         gain = np.zeros(slopes.shape, np.float32)
@@ -177,10 +181,8 @@ class Solver:
             variance=variance[:, -2:] @ now**2 + 2 * now.prod() * covariance[:, -1],
         )
         levels = self._learn_level_scales(levels, level, variance, covariance, slopes[:, 0], damping)
-        moved = max(
-            np.sqrt(np.mean((slope_move / pooled.sd) ** 2, axis=0)).max(),
-            np.sqrt(np.mean(level_move**2 / variance)),
-        )
+        steps = np.sqrt(np.mean((slope_move / pooled.sd) ** 2, axis=0))
+        moved = max((steps / self.tolerance).max(), np.sqrt(np.mean(level_move**2 / variance)) / TOLERANCE)
         if DEBUG:
             r = np.sqrt(np.mean((slope_move / pooled.sd) ** 2, axis=0))
             print(
@@ -299,7 +301,7 @@ class Solver:
             if self.names[term] in ("campaign", "voucher", "flash") or self.names[term].startswith("x_"):
                 values = self.regressors[:, position] * self.used
                 mean = (self.day_effects.sum_shops @ values / rows).astype(float)
-                if (rows * mean**2).sum() > 0.8 * (values**2).sum(dtype=float) > 0:
+                if (rows * mean**2).sum() > 0.9999 * (values**2).sum(dtype=float) > 0:
                     found[position] = mean
         return found
 

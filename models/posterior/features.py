@@ -13,9 +13,8 @@ from models.posterior.terms import BUNDLE, DRIFT_AGES
 
 Features = dict[str, Table]
 
-# Mean delays in days. The rank lag is a learned mix of the three.
-LAG_DAYS, FASTER_LAG_DAYS, SLOWER_LAG_DAYS = 6.5, 3.0, 14.0
-REFERENCE_DAYS = 28.0
+# Mean delays in days. The rank lag is a learned mix of the first three.
+LAG_DAYS = {"lag": 6.5, "lag_faster": 3.0, "lag_slower": 14.0, "reference": 28.0}
 AD_CARRY_DAYS = 3.0
 LAUNCH_DAYS = 21.0
 RECENT_DAYS = 365
@@ -193,18 +192,17 @@ def _prices(grid: Grid, context: Context, filters: _Filters, promoted: Mask) -> 
     regular = filters.held("regular", np.where(promoted, np.float32(np.nan), chosen))
     chosen = np.where(np.isnan(chosen), regular, chosen)
     price = chosen + nudge
-    lag = filters.lagged("lag", price, LAG_DAYS)
     features = {
         "price": price,
         "bias": chosen,
         "promotion_bias": chosen - regular,
         "bend": price * price / 2,
-        "lag": lag,
-        "lag_bias": filters.lagged("lag_bias", chosen, LAG_DAYS),
-        "lag_faster": filters.lagged("lag_faster", price, FASTER_LAG_DAYS) - lag,
-        "lag_slower": filters.lagged("lag_slower", price, SLOWER_LAG_DAYS) - lag,
-        "reference": filters.lagged("reference", price, REFERENCE_DAYS),
     }
+    for suffix, values in (("", price), ("_bias", chosen)):
+        lags = {name: filters.lagged(name + suffix, values, days) for name, days in LAG_DAYS.items()}
+        for name in ("lag_faster", "lag_slower"):
+            lags[name] = lags[name] - lags["lag"]
+        features |= {name + suffix: lagged for name, lagged in lags.items()}
     period = grid.first_period + np.arange(grid.periods)
     on_sale = np.where(period >= context.launch_period[:, None], price, 0)
     for name, group in context.group.items():
@@ -221,7 +219,7 @@ def _controls(grid: Grid, context: Context, filters: _Filters) -> Features:
         "flash": grid.column("flash"),
         "voucher": np.log1p(-np.clip(grid.column("voucher"), 0, 0.9)),
         "restocked": filters.lagged(
-            "restocked", (grid.column("in_stock", 1) == 0).astype(np.float32), LAG_DAYS
+            "restocked", (grid.column("in_stock", 1) == 0).astype(np.float32), LAG_DAYS["lag"]
         ),
     }
     late = np.isfinite(context.launch_period)

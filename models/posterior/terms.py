@@ -33,12 +33,13 @@ def prior_scales(terms: Terms) -> Floats:
     return np.array([[getattr(term, pool) for pool in POOLS] for term in terms.values()])
 
 
+# A term named *bias applies to the part of the price that was not randomised.
 # Slopes that add up to the settled response to a lasting price change.
 SETTLED = ("price", "lag", "reference")
 BUNDLE = ("bundle", "bundle_depth", "bundle_size")
 # Ages in days between which elasticities may have drifted, and the prior drift in a year.
 DRIFT_AGES = {"drift_month": (0, 30), "drift_season": (30, 120), "drift_older": (120, 1100)}
-DRIFT_PER_YEAR = 0.2
+DRIFT_PER_YEAR = 0.12
 OTHER_CONTROL = Term(0.0, 0.5, category=0.1, family=0.1, own=0.1)
 
 _CONTROLS: Terms = {
@@ -49,17 +50,23 @@ _CONTROLS: Terms = {
     "launch": Term(0.0, 0.5),
     "restocked": Term(0.0, 0.5),
 }
-_LAG_SHAPE: Terms = {"lag_faster": Term(0.0, 0.3), "lag_slower": Term(0.0, 0.1)}
+_LAG_SHAPE: Terms = {
+    "lag_faster": Term(0.0, 0.3),
+    "lag_slower": Term(0.0, 0.1),
+    "lag_faster_bias": Term(0.0, 0.1),
+    "lag_slower_bias": Term(0.0, 0.1),
+}
 
 # Purchases, with or without impressions as a control.
 _PURCHASES: Terms = {
     "intercept": Term(0.0, 3.0, category=0.4, shop=1.0),
     "price": Term(-1.9, 1.5, category=0.5, shop=0.4, family=0.25, own=0.45),
-    "bias": Term(0.0, 0.45, category=0.12, shop=0.25, own=0.12),
+    "bias": Term(0.0, 0.3, category=0.1, shop=0.25, own=0.1),
     "promotion_bias": Term(0.0, 0.3),
     "predicted_price": Term(0.0, 3.0),
     "bend": Term(-1.5, 2.0, category=0.5, shop=0.5),
-    "reference": Term(0.0, 0.12),
+    "reference": Term(0.0, 0.08),
+    "reference_bias": Term(0.0, 0.2),
     **{
         name: Term(0.0, scale := DRIFT_PER_YEAR * np.sqrt((old - young) / 365), shop=scale / 2)
         for name, (young, old) in DRIFT_AGES.items()
@@ -79,16 +86,16 @@ CONVERSION: Terms = {**_PURCHASES, "impressions": Term(1.0, 0.2, shop=0.1)}
 TOTAL: Terms = {
     **_PURCHASES,
     "lag": Term(-0.35, 0.35, category=0.2, shop=0.15),
-    "lag_bias": Term(0.0, 0.25),
+    "lag_bias": Term(0.0, 0.15),
     **_LAG_SHAPE,
 }
 EXPOSURE: Terms = {
     "intercept": Term(5.0, 5.0, category=0.4, shop=1.0),
-    "price": Term(0.0, 0.3, shop=0.1),
-    "bias": Term(0.0, 0.3, shop=0.1),
+    "price": Term(-0.1, 0.3, category=0.1, shop=0.1),
+    "bias": Term(0.0, 0.12, shop=0.1),
     "promotion_bias": Term(0.0, 0.3),
     "lag": Term(-0.4, 0.6, category=0.25, shop=0.2, own=0.12),
-    "lag_bias": Term(0.0, 0.2, shop=0.1),
+    "lag_bias": Term(0.0, 0.1, shop=0.1),
     **_LAG_SHAPE,
     "voucher": Term(0.0, 0.5),
     "bundle": Term(0.0, 0.1),
