@@ -1,0 +1,93 @@
+"""A marketplace's parts, joined into a `connectors.base.Connector`."""
+
+import time
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from datetime import date, datetime
+from decimal import Decimal
+from typing import Any
+
+import polars as pl
+
+from connectors.base import Rules
+from connectors.errors import TryLater
+from connectors.marketplaces.account import AccountStore
+from connectors.marketplaces.api import Api
+from connectors.marketplaces.catalogue import Catalogue
+from connectors.marketplaces.marketing import Marketing
+from connectors.marketplaces.session import Session, ShopFacts
+from connectors.marketplaces.sync import OrderFeed, sync_orders
+from connectors.marketplaces.transport import Clock, Sleep
+from connectors.records import Listing, OrderBatch, Promotion, WriteResult
+
+
+@dataclass(frozen=True)
+class Marketplace:
+    """All that a further marketplace has to supply."""
+
+    title: str
+    api: type[Api]
+    orders: type[OrderFeed]
+    catalogue: type[Catalogue[Any]]
+    marketing: type[Marketing]
+
+
+@contextmanager
+def expected_replies() -> Iterator[None]:
+    """Reports a reply of an unforeseen shape without quoting it: it may hold a buyer's details."""
+    try:
+        yield
+    except KeyError as error:
+        raise TryLater(f"The marketplace's reply lacks {error}.") from None
+    except (IndexError, TypeError, ValueError, ArithmeticError, AttributeError) as error:
+        raise TryLater(f"The marketplace's reply could not be read ({type(error).__name__}).") from None
+
+
+class ApiConnector:
+    """For one shop, and one thread at a time."""
+
+    def __init__(
+        self,
+        marketplace: Marketplace,
+        store: AccountStore,
+        shop: ShopFacts,
+        clock: Clock,
+        sleep: Sleep = time.sleep,
+    ) -> None:
+        self.session = Session(marketplace.api(clock, sleep), store, shop)
+        self._feed = marketplace.orders(self.session)
+        self._catalogue = marketplace.catalogue(self.session)
+        self._marketing = marketplace.marketing(self.session, self._catalogue)
+
+    @property
+    def rules(self) -> Rules:
+        return self._catalogue.rules
+
+    @property
+    def features_off(self) -> Mapping[str, str]:
+        """What was left out at its last use, and why."""
+        return self.session.features_off
+
+    def orders(self, cursor: str | None, since: datetime, until: datetime) -> Iterator[OrderBatch]:
+        with expected_replies():
+            yield from sync_orders(self._feed, self._catalogue.current_sku, cursor, since, until)
+
+    def listings(self, skus: Collection[str] | None = None) -> list[Listing]:
+        with expected_replies():
+            return self._catalogue.listings(skus)
+
+    def promotions(self, since: datetime) -> list[Promotion]:
+        with expected_replies():
+            return self._marketing.promotions(since)
+
+    def traffic(self, first: date, last: date) -> pl.DataFrame:
+        with expected_replies():
+            return self._marketing.traffic(first, last)
+
+    def write_prices(self, prices: Mapping[str, Decimal]) -> list[WriteResult]:
+        with expected_replies():
+            return self._catalogue.write_prices(prices)
+
+    def close(self) -> None:
+        self.session.api.transport.close()
