@@ -72,8 +72,7 @@ def _for_model(panel: pl.DataFrame) -> pl.DataFrame:
 
 
 def _forecast(posterior: Posterior, rows: pl.DataFrame) -> pl.DataFrame:
-    rows = rows.filter(_number(rows, "in_stock", 1.0) > 0)
-    facts = rows.select(
+    facts = rows.filter(_number(rows, "in_stock", 1.0) > 0).select(
         "date",
         "sku",
         "units",

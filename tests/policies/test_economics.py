@@ -62,8 +62,16 @@ def test_no_price_is_enough_when_offers_take_everything():
 
 @pytest.mark.parametrize(
     ("cost", "confirmed", "doubted"),
-    [(50, None, False), (0, None, True), (1, None, True), (5000, None, True), (1, 1, False)]
-    + [(55, 50, False), (20, 50, True), (90, 50, True)],
+    [
+        (50, None, False),
+        (0, None, True),
+        (1, None, True),
+        (5000, None, True),
+        (1, 1, False),
+        (55, 50, False),
+        (20, 50, True),
+        (90, 50, True),
+    ],
 )
 def test_doubtful_costs(cost, confirmed, doubted):
     assert (doubt_cost(D(cost), D(100), confirmed and D(confirmed)) is not None) == doubted
