@@ -97,7 +97,7 @@ def _doubts(lines: pl.DataFrame, unobserved: list[date]) -> Iterator[str]:
                 gaps.append([day])
         longest = max(gaps, key=len)
         yield (
-            f"Days with no orders at all, taken as closed or missing and not as zero demand: {len(unobserved):,}. "
+            f"Days with no orders, taken as closed or missing rather than zero demand: {len(unobserved):,}. "
             f"The longest gap is {longest[0]} to {longest[-1]}."
         )
     conflicts = find_conflicts(lines)

@@ -1,5 +1,6 @@
 """Opens plain, gzipped and zipped files within the size limits. A file's first bytes say what it is."""
 
+import gzip
 import io
 import zipfile
 import zlib
@@ -80,7 +81,7 @@ def open_source(source: Source) -> Iterator[IO[bytes]]:
         stream.seek(0)
         try:
             yield stream
-        except (EOFError, igzip.BadGzipFile, isal_zlib.error, zlib.error, zipfile.BadZipFile) as error:
+        except (EOFError, gzip.BadGzipFile, isal_zlib.error, zlib.error, zipfile.BadZipFile) as error:
             raise HalfCopied(source.name, "it can't be unpacked") from error
 
 

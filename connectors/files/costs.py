@@ -72,7 +72,7 @@ def _cost(row: dict[str, Any]) -> Cost:
 
 
 def _with_pack_costs(name: str, costs: list[Cost]) -> list[Cost]:
-    """Points packs of packs at their base item, and prices a pack with no cost of its own from its contents."""
+    """Points packs of packs at their base item. A pack with no cost gets that of its contents."""
     by_sku = {cost.sku: cost for cost in costs}
 
     def resolved(pack: Cost) -> Cost:

@@ -21,7 +21,7 @@ _PARTS = (
 def read_times(
     table: Table, column: int, options: ReadOptions, habits: Mapping[str, DateOrder] | None = None
 ) -> pl.Series:
-    """Shop-local times, none blank. `habits` maps a pattern of one exporter's spelling to the order it means."""
+    """Shop-local times, none blank. `habits` maps an exporter's pattern to the order it means."""
     cells = table.cells.to_series(column)
     if isinstance(cells.dtype, pl.Datetime) and cells.dtype.time_zone:
         cells = cells.dt.convert_time_zone(options.timezone or cells.dtype.time_zone)
@@ -53,7 +53,8 @@ def _spelled(table: Table, column: int, options: ReadOptions, habits: Mapping[st
     spellings = text.drop_nulls().unique()
     parts = _parts(spellings)
     by_order = {order: _assemble(parts, order, options.timezone) for order in ("dmy", "mdy")}
-    order = options.date_order or min(by_order, key=lambda order: by_order[order].null_count())
+    likelier = min(by_order, key=lambda order: by_order[order].null_count())
+    order = options.date_order or likelier
     unsure = by_order["dmy"] != by_order["mdy"]
     if not options.date_order and unsure.any() and all(not times.has_nulls() for times in by_order.values()):
         habit = [order for pattern, order in habits.items() if spellings.str.contains(pattern).all()]
@@ -102,7 +103,7 @@ def _assemble(parts: pl.DataFrame, order: str, timezone: str | None) -> pl.Serie
     month_first = ~year_first & (a.is_null() | (b.is_not_null() & pl.lit(order == "mdy")))
     year = pl.when(year_first).then(a).otherwise(c)
     year = (
-        pl.when(year < 100)
+        pl.when(~year_first, pl.col("c").str.len_chars() == 2)
         .then(year + pl.when(year < 69).then(2000).otherwise(1900))
         .when(year > FIRST_YEAR + _BUDDHIST_ERA)
         .then(year - _BUDDHIST_ERA)

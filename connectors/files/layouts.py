@@ -144,7 +144,8 @@ TIKTOK_NOTE_ROW = "Platform unique order ID."
 
 _PLAIN_REQUIRED = ("order_id", "date", "sku", "quantity")
 _PLAIN_OPTIONAL = (
-    "category", "status", "shop", "currency", "product", "product_name", "variation_name", "list_price", "buyer",
+    "category", "status", "shop", "currency", "product", "product_name", "variation_name", "list_price",
+    "buyer",
 )  # fmt: skip
 PLAIN = tuple(
     Layout(
@@ -205,14 +206,15 @@ STATUSES = (
     (
         Status.UNPAID,
         r"unpaid|not.paid|to.pay|(awaiting|pending).payment|payment.pending|belum (di)?bayar|"
-        r"menunggu pembayaran|(chờ|chưa) thanh toán|ยังไม่.*ชำระ|(รอ|ค้าง|ที่ต้อง).*ชำระ|não pago|aguardando pagamento",
+        r"menunggu pembayaran|(chờ|chưa) thanh toán|ยังไม่.*ชำระ|(รอ|ค้าง|ที่ต้อง).*ชำระ|"
+        r"não pago|aguardando pagamento",
     ),
     (Status.RETURNED, r"return|refund|pengembalian|dikembalikan|trả hàng|hoàn tiền|คืน|devol|reembols"),
     (
         Status.PLACED,
-        r"to.?(ship|pack)|awaiting|pending|packed|^paid|placed|process|hold|^new|^open|created|approved|invoiced|"
-        r"unshipped|unfulfilled|perlu dikirim|dikemas|menunggu|^chờ|cần vận chuyển|ที่ต้องจัดส่ง|รอ.*จัดส่ง|"
-        r"a ser enviado|a enviar",
+        r"to.?(ship|pack)|awaiting|pending|packed|^paid|placed|process|hold|^new|^open|created|approved|"
+        r"invoiced|unshipped|unfulfilled|perlu dikirim|dikemas|menunggu|^chờ|cần vận chuyển|"
+        r"ที่ต้องจัดส่ง|รอ.*จัดส่ง|a ser enviado|a enviar",
     ),
     (
         Status.COMPLETED,

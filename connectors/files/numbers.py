@@ -11,8 +11,9 @@ from connectors.files.table import Table
 LARGEST = 1e13  # what records.MONEY holds, with room for sums
 BLANKS = ("-", "--", "–", "—", "na", "n/a", "#n/a", "nan", "null", "none", "\\n")
 _SYMBOLS = {
-    "rp": "IDR", "rm": "MYR", "r$": "BRL", "s$": "SGD", "us$": "USD", "nt$": "TWD", "฿": "THB", "บาท": "THB",
-    "₫": "VND", "đ": "VND", "vnđ": "VND", "₱": "PHP", "£": "GBP", "€": "EUR", "₹": "INR", "¥": None, "$": None,
+    "rp": "IDR", "rm": "MYR", "r$": "BRL", "s$": "SGD", "us$": "USD", "nt$": "TWD", "฿": "THB",
+    "บาท": "THB", "₫": "VND", "đ": "VND", "vnđ": "VND", "₱": "PHP", "£": "GBP", "€": "EUR", "₹": "INR",
+    "¥": None, "$": None,
 }  # fmt: skip
 CURRENCIES = (
     "IDR", "MYR", "PHP", "SGD", "THB", "VND", "TWD", "BRL", "MXN", "COP", "CLP", "USD", "GBP", "EUR",
@@ -90,8 +91,8 @@ def _spellings(text: pl.Series, is_flag: bool) -> pl.DataFrame:
     cell = pl.col("cell").str.to_lowercase()
     cell = pl.when(~cell.is_in(BLANKS)).then(cell.replace(_TRUTHS) if is_flag else cell)
     digits = (
-        cell.str.replace(_UNIT, "")
-        .str.replace_all(r"[\s'’]|%$|[.,]-$", "")
+        cell.str.replace(rf"^([-−(]?)\s*{_UNIT}\s*|\s*{_UNIT}(\)?)$", "${1}${4}")
+        .str.replace_all(r"[\s'’](\d{3})|\s*%$|[.,]-$", "$1")
         .str.replace("−", "-", literal=True)
         .str.replace(r"^\((.*)\)$|^(.*)-$", "-${1}${2}")
     )

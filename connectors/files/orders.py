@@ -43,17 +43,18 @@ def read_orders(table: Table, found: Match, options: ReadOptions) -> OrderTable:
     lines = _with_money(cells, [name for name in layout.order_totals if name in columns])
     lines, left_out = _usable(lines)
     lines = _with_identity(lines)
-    currencies = currencies or {layout.currency} - {None}
+    if not currencies and layout.currency:
+        currencies = {layout.currency}
     lines = lines.with_columns(currency=pl.lit(min(currencies, default=None), pl.String))
     typed = [
         (pl.col(name) if name in lines.columns else pl.lit(None)).cast(dtype).alias(name)
         for name, dtype in ORDER_LINES.items()
     ]
     lines = lines.select(*typed, *({"shop"} & set(columns)))
-    return OrderTable(lines, {code for code in currencies if code}, left_out)
+    return OrderTable(lines, currencies, left_out)
 
 
-def _read_cells(table: Table, found: Match, options: ReadOptions) -> tuple[pl.DataFrame, set[str | None]]:
+def _read_cells(table: Table, found: Match, options: ReadOptions) -> tuple[pl.DataFrame, set[str]]:
     layout, columns = found.layout, found.columns
     numbers = read_numbers(
         table,
@@ -78,8 +79,7 @@ def _read_cells(table: Table, found: Match, options: ReadOptions) -> tuple[pl.Da
         cells["status"] = _statuses(table, columns["status"], may_be_blank=layout.marketplace is None)
     if "buyer" in columns and options.buyer_secret:
         cells["buyer_key"] = _buyer_keys(table.text(columns["buyer"]), options.buyer_secret)
-    currencies: set[str | None] = {*numbers.currencies, *_currencies_named(table, columns)}
-    return pl.DataFrame(cells), currencies
+    return pl.DataFrame(cells), numbers.currencies | _currencies_named(table, columns)
 
 
 def _check_not_rounded(table: Table, column: int, codes: pl.Series) -> None:
@@ -87,7 +87,7 @@ def _check_not_rounded(table: Table, column: int, codes: pl.Series) -> None:
         table.check(
             column,
             codes.str.contains(r"^\d([.,]\d+)?E\+\d\d$"),
-            "is a long code that a spreadsheet has rounded. Use the file as downloaded, without saving it again",
+            "is a long code that a spreadsheet has rounded. Use the file just as it was downloaded",
         )
 
 

@@ -55,7 +55,7 @@ def read_panel(table: Table, found: Match, options: ReadOptions) -> pl.DataFrame
     flags = [name for name in measured if MEASURES.get(name, FLAG) is FLAG]
     numbers = read_numbers(table, measured, options.decimal, flags=flags)
     if "shop" not in columns:
-        named = [] if currency is None else table.text(currency).drop_nulls().unique()
+        named = [] if currency is None else table.text(currency).drop_nulls().unique().to_list()
         one_currency(table.name, numbers.currencies.union(named))
     if "date" in columns:
         panel["date"] = read_times(table, columns["date"], options).cast(pl.Date)
@@ -94,7 +94,7 @@ def _each_row_once(table: Table, sku_column: int, panel: pl.DataFrame) -> pl.Dat
         sku_column,
         fresh & ~key.select(pl.struct(pl.all()).is_first_distinct()).to_series(),
         "already has a different row for that date. A panel has one row for each shop, SKU and date: "
-        "give --map shop=HEADER for several shops, or --map order_id, quantity and unit_price for order lines",
+        "use --map to name shop for several shops, or order_id, quantity and unit_price for order lines",
     )
     return panel.filter(fresh)
 

@@ -40,8 +40,7 @@ def recognise(table: Table, mapped: Mapping[str, str]) -> Match:
     if best.missing:
         _refuse_mistake(table)
     for name, header in mapped.items():
-        # One set of --map options may serve several files, so a known layout needs none of them.
-        if table.find(header) is None and (best.missing or _uses(table, best, mapped)):
+        if table.find(header) is None and _meant_for(table, best, mapped):
             raise InputError(f"{table.name} has no column {header!r} for --map {name}. {listing(table)}")
     if best.missing:
         raise InputError(_what_is_missing(table, best))
@@ -66,8 +65,12 @@ def listing(table: Table) -> str:
     return f"Its columns are: {', '.join(headers[:20])}{', ...' if len(headers) > 20 else '.'}"
 
 
-def _uses(table: Table, found: Match, mapped: Mapping[str, str]) -> bool:
-    return any(name in found.columns and table.find(header) is not None for name, header in mapped.items())
+def _meant_for(table: Table, found: Match, mapped: Mapping[str, str]) -> bool:
+    """One set of --map options may serve several files, and some of those need none of it."""
+    if found.layout.marketplace or found.layout.kind is Kind.COSTS:
+        return bool(found.missing)
+    lacking = (mapped.keys() & found.layout.headers.keys()) - found.columns.keys()
+    return bool(found.missing or lacking) or any(table.find(header) is not None for header in mapped.values())
 
 
 def _refuse_mistake(table: Table) -> None:

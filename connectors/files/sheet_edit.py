@@ -1,7 +1,7 @@
 """Changes cells of a workbook in place.
 
-Marketplaces check their templates' hidden sheets, styles and validations on upload. A spreadsheet library would
-rewrite all of those, so only the XML of the changed cells is replaced.
+Marketplaces check their templates' hidden sheets, styles and validations on upload. A spreadsheet library
+would rewrite all of those, so only the XML of the changed cells is replaced.
 """
 
 import io
@@ -20,7 +20,7 @@ _TYPE = re.compile(rb"""\st=["'](\w+)["']""")
 
 
 def with_numbers(workbook: bytes, sheet: str, numbers: Mapping[tuple[int, int], Decimal]) -> bytes:
-    """`numbers` is keyed by row and column, from 0. Each cell keeps its style, and stays text if it was text."""
+    """`numbers` is keyed by row and column, from 0. A cell keeps its style, and text stays text."""
 
     def edited(cell: re.Match[bytes]) -> bytes:
         prefix, attributes = cell.groups()

@@ -26,6 +26,8 @@ from connectors.files.containers import (
 
 __all__ = ["MAX_BYTES", "SUFFIXES", "HalfCopied", "Source", "Table", "Upload", "header_key", "read_tables"]
 
+_TOTALS = ("total", "totals", "grandtotal", "sum", "รวม", "รวมทั้งหมด", "jumlah", "tổng", "tổngcộng")
+
 
 @lru_cache(maxsize=4096)
 def header_key(header: str) -> str:
@@ -109,7 +111,7 @@ class Table:
 
 
 def read_tables(source: Source, known: Collection[str]) -> Iterator[Table]:
-    """One table for each part of the file. `known` headers help to find the header row and the right sheets."""
+    """A table for each part of the file. `known` headers point to the header row and the right sheets."""
     keys = {header_key(header) for header in known}
     allowance = Allowance(source.name)
     with open_source(source) as stream:
@@ -172,4 +174,11 @@ def _below_header(name: str, grid: pl.DataFrame, keys: set[str], is_csv: bool) -
     repeated = lead.str.ends_with(headers[first]).fill_null(False)
     if repeated.any():
         repeated &= table.text(last).eq_missing(headers[last])
-    return table.keep(~(blank | repeated))
+    return _without_total(table.keep(~(blank | repeated)))
+
+
+def _without_total(table: Table) -> Table:
+    filled = [cell for row in table.cells.tail(1).rows() for cell in row if cell]
+    if filled and header_key(filled[0][:200]) in _TOTALS:
+        return replace(table, cells=table.cells.head(-1), rows=table.rows.head(-1))
+    return table

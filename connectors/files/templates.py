@@ -20,7 +20,7 @@ from connectors.files.writing import table_bytes
 LIST_PRICE, SPECIAL_PRICE, DISCOUNT_SHEET = "list price", "special price", "discount sheet"
 
 # The keys in each template's first row.
-_TEMPLATES = {
+_TEMPLATES: dict[str, dict[str, tuple[str, ...]]] = {
     "shopee": {
         "product_id": ("et_title_product_id",),
         "variation_id": ("et_title_variation_id",),
@@ -80,8 +80,8 @@ def fill_template(
     selling_at: Mapping[str, Decimal] | None = None,
     today: date = date.min,
 ) -> FilledTemplate:
-    """A SKU counts as discounted if it is in `discounted`, is `selling_at` less than the template's list price,
-    or has a special price there that hasn't ended by `today`. Its list price is then never changed.
+    """A discounted SKU's list price is never changed. That is a SKU in `discounted`, one `selling_at` less
+    than the template's list price, or one with a special price there that hasn't ended by `today`.
     """
     with open_source(source) as stream:
         data = stream.read() if begins_with(stream, ZIP) else b""
@@ -139,7 +139,7 @@ def _recognise(name: str, sheets: dict[str, pl.DataFrame]) -> tuple[str, str, Ta
 
 
 def _rows_by_sku(table: Table, columns: dict[str, int], today: date) -> defaultdict[str, list[_Row]]:
-    money = {name: columns[name] for name in ("price", "special_price") if name in columns}
+    money: dict[str, int] = {name: columns[name] for name in ("price", "special_price") if name in columns}
     amounts = read_numbers(table, money, None, two_decimals=True).values
     cells = pl.DataFrame({name: table.label(column) for name, column in columns.items()} | amounts)
     rows = defaultdict(list)

@@ -21,7 +21,7 @@ def table_bytes(frame: pl.DataFrame, suffix: str) -> bytes:
         case ".csv":
             _write_csv(frame, out)
         case ".gz":
-            return bytes(igzip.compress(table_bytes(frame, ".csv"), mtime=0))  # type: ignore[no-untyped-call]
+            return bytes(igzip.compress(table_bytes(frame, ".csv"), mtime=0))
         case ".xlsx":
             _write_workbook(frame, out)
         case ".parquet":
@@ -44,7 +44,7 @@ def check_destination(path: Path) -> None:
 
 
 def write_table(frame: pl.DataFrame, path: Path) -> None:
-    """In the format that the name ends in. A reader never sees half of it, and a failure leaves the old file."""
+    """In the format that the name ends in. The old file stays until the new one is whole."""
     check_destination(path)
     data = table_bytes(frame, path.suffix)
     if path.exists() and not path.is_file():  # a pipe or /dev/stdout must be written to, not replaced

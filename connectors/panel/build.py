@@ -62,8 +62,8 @@ def build_panel(
         return BuiltPanel(pl.DataFrame(schema=_EMPTY), sales.left_out, unobserved.to_list())
     if grid.shape[0] * grid.shape[1] > MAX_SKU_DAYS:
         raise InputError(
-            f"{grid.shape[0]:,} SKUs over {grid.shape[1]:,} days ({days[0]} to {days[-1]}) is past the limit of "
-            f"{MAX_SKU_DAYS:,} SKU-days. Check the dates, or use a shorter history."
+            f"{grid.shape[0]:,} SKUs over {grid.shape[1]:,} days ({days[0]} to {days[-1]}) is past "
+            f"the limit of {MAX_SKU_DAYS:,} SKU-days. Check the dates, or use a shorter history."
         )
     paid, listings = grid.place(sales.paid), grid.place(listings)
 
@@ -79,7 +79,7 @@ def build_panel(
             grid.spread(grid.place(_merged(assignments, aliases)), "perturbation")
         )
     if traffic is not None and traffic.height:
-        columns |= _traffic(grid, grid.place(_merged(traffic, aliases)))
+        columns |= _traffic(grid, _merged(traffic, aliases))
     panel = _as_frame(grid, has_row, columns, is_listed, _sku_facts(grid, paid, listings, costs))
     return BuiltPanel(panel, sales.left_out, unobserved.to_list())
 
@@ -126,9 +126,9 @@ def _availability(grid: Grid, sold: Mask, listings: pl.DataFrame) -> tuple[Mask,
     listed.ravel()[listings["cell"].to_numpy()] = True
     has_row, sold_out = on_sale(sold, listed)
     if listings["stock"].null_count() == listings.height:
-        return has_row, 1.0 - sold_out, {}
+        return has_row, np.where(sold_out, 0.0, 1.0), {}
     stock = grid.spread(listings, "stock")
-    return has_row, 1.0 - (sold_out | (stock <= 0)), {"stock": stock}
+    return has_row, np.where(sold_out | (stock <= 0), 0.0, 1.0), {"stock": stock}
 
 
 def _subsidy(grid: Grid, paid: pl.DataFrame, price: Floats) -> dict[str, Floats]:
@@ -145,11 +145,11 @@ def _subsidy(grid: Grid, paid: pl.DataFrame, price: Floats) -> dict[str, Floats]
 
 def _traffic(grid: Grid, traffic: pl.DataFrame) -> dict[str, Floats]:
     """Reports skip SKUs with nothing to show, so on a reported day a missing row is 0."""
-    columns = {}
+    columns, placed = {}, grid.place(traffic)
     for name in ("ad_spend", "impressions"):
-        reported = np.bincount(traffic.drop_nulls(name)["day"].to_numpy(), minlength=grid.shape[1]) > 0
+        reported = grid.days.is_in(traffic.drop_nulls(name)["date"].unique().implode()).to_numpy()
         if reported.any():
-            columns[name] = np.where(reported, grid.total(traffic, pl.col(name)), np.nan)
+            columns[name] = np.where(reported, grid.total(placed, pl.col(name)), np.nan)
     return columns
 
 

@@ -48,7 +48,7 @@ class Grid:
 
 
 def neighbours(known: Mask) -> tuple[Ints, Ints]:
-    """For each day, the nearest known day at or before it (or -1) and at or after it (or the number of days)."""
+    """The nearest known day at or before each day (else -1), and at or after it (else the day count)."""
     count = known.shape[-1]
     days = np.arange(count, dtype=np.int32)
     before = np.maximum.accumulate(np.where(known, days, -1), axis=-1)

@@ -114,7 +114,7 @@ def _shared_codes(things: pl.DataFrame) -> Iterator[Conflict]:
                 yield Conflict(
                     (sku,),
                     f"{sku} is the code of both {_title(main)} at about {main['price']:,.10g} and "
-                    f"{_title(other)} at about {other['price']:,.10g}. Split it if they are different things.",
+                    f"{_title(other)} at about {other['price']:,.10g}. Split it if they differ.",
                     (Alias(f"{sku} ({other['variation_name'] or other['product_name']})", sku, **names),),
                 )
                 break
@@ -127,8 +127,8 @@ def _changed_codes(things: pl.DataFrame) -> Iterator[Conflict]:
             if old["last"] < new["first"] and not old["ruled"]:
                 yield Conflict(
                     (old["sku"], new["sku"]),
-                    f"{_title(new)} sold as {old['sku']} until {old['last']:%Y-%m-%d}, and as {new['sku']} "
-                    "after that. Merge them if they are the same thing.",
+                    f"{_title(new)} sold as {old['sku']} until {old['last']:%Y-%m-%d}, and then as "
+                    f"{new['sku']}. Merge them if they are the same thing.",
                     (Alias(new["sku"], old["sku"]),),
                 )
 
@@ -143,7 +143,7 @@ def why_another_shop(new: pl.DataFrame, stored: pl.DataFrame) -> str | None:
         return None
     theirs, ours = (set(lines["currency"].drop_nulls().unique()) for lines in (new, stored))
     if theirs and ours and theirs != ours:
-        return f"Its prices are in {', '.join(sorted(theirs))}, and this shop's are in {', '.join(sorted(ours))}."
+        return f"Its prices are in {min(theirs)}, and this shop's are in {min(ours)}."
     known = pl.any_horizontal(
         pl.col(name).is_in(stored[name].drop_nulls().unique().implode()) for name in ("sku", "product_name")
     )

@@ -18,9 +18,9 @@ def buyer_key(buyer: str, secret: bytes) -> str:
 
 
 def merge_lines(*frames: pl.DataFrame) -> pl.DataFrame:
-    """Each line once. The copy furthest along its life wins, then the later one; its blanks come from the rest.
+    """Each line once. The copy furthest along its life wins, then the later one.
 
-    So importing an older export after a newer one changes nothing.
+    Its blanks are filled from the other copies, and an older export never reverts a status.
     """
     if not frames:
         return pl.DataFrame(schema=ORDER_LINES)

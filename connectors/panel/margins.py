@@ -71,7 +71,7 @@ def _fee_rates(paid: pl.DataFrame) -> _Measured:
 
 
 def _voucher_rates(paid: pl.DataFrame) -> _Measured:
-    """From the fewest latest days that hold enough lines, so a voucher that began or ended yesterday shows."""
+    """From the last days that hold enough lines, so a voucher that began or ended yesterday shows."""
     rate = (pl.sum("seller_voucher") / _REVENUE.sum()).fill_nan(0).alias("voucher_rate")
     since = pl.col("ordered_at").tail(_SHOP_LINES).min().dt.truncate("1d")
     recent = _latest(paid.filter(pl.col("ordered_at") >= since), _CURRENT)

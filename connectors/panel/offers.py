@@ -58,7 +58,7 @@ def _bundles_in_orders(grid: Grid, paid: pl.DataFrame) -> dict[str, Floats]:
 def with_promotions(
     columns: dict[str, Floats], grid: Grid, promotions: Sequence[Promotion], prices: Floats, timezone: str
 ) -> dict[str, Floats]:
-    """From the first promotion of each kind onwards, the marketplace's own record replaces what orders suggest."""
+    """From the first promotion of each kind, the marketplace's record replaces what orders suggest."""
     earlier, later = either_side(prices)
     prices = np.where(np.isnan(earlier), later, earlier)
     zone = ZoneInfo(timezone)
@@ -87,7 +87,7 @@ def with_promotions(
 
 
 def _days_of(promotion: Promotion, midnights: Floats) -> Mask:
-    """Days that it covers half of. A flash sale is short but moves the whole day's sales, so any part counts."""
+    """Days that it covers half of. A flash sale moves the whole day's sales, so any part counts."""
     start, end = promotion.starts_at.timestamp(), promotion.ends_at.timestamp()
     day = timedelta(days=1).total_seconds()
     overlap = np.minimum(midnights + day, end) - np.maximum(midnights, start)

@@ -12,6 +12,7 @@ from connectors.panel.grid import Floats, Grid, either_side
 _LEAST_EVIDENCE = 4  # cases, before a shop or SKU is believed to run several prices at once
 _PARALLEL_SHARE = 0.02
 _TIER_SHARE = 0.8
+_PRIOR_LINES = 10
 _ABSENCE_SURPRISE = 7.0  # a price is withdrawn once its absence has a chance below about 1 in 1,000
 
 _row, _cell, _price, _quantity = pl.col("row"), pl.col("cell"), pl.col("price"), pl.col("quantity")
@@ -51,7 +52,7 @@ def _sightings(lines: pl.DataFrame) -> pl.DataFrame:
 
 
 def _bulk_levels(lines: pl.DataFrame) -> pl.Series:
-    """Prices that only larger quantities ever paid, in SKUs or shops where the larger order is the cheaper."""
+    """Prices that only larger quantities ever paid, in SKUs or shops that show quantity tiers."""
     steps = lines.select(
         "row",
         changed=(_row == _row.shift()) & (_price != _price.shift()),
@@ -83,58 +84,62 @@ def _rows_with_parallel_prices(lines: pl.DataFrame) -> pl.Series:
 
 
 def _main_prices(grid: Grid, sightings: pl.DataFrame) -> Floats:
-    """A price is a side price if it mostly appears while a more common one is still in force."""
-    level = pl.col("level")
-    ranked = (
-        sightings.group_by("level")
-        .agg(pl.first("price"), pl.min("fewest"), days=pl.len())
-        .sort("days", -pl.col("fewest"), "price")
-    )
-    # From here on `level` is the rank, and time is counted in the SKU's days with a sale.
+    """A spell of one price is a side price if it mostly shows while a more common one is in force."""
+    # Time is counted in steps: the days on which the SKU sold.
     cells = sightings["cell"].to_numpy()
-    sale_day = np.cumsum(np.bincount(cells) > 0) - 1
-    seen = sightings.select(
-        "row",
-        "cell",
-        level=level.replace_strict(ranked["level"], pl.int_range(ranked.height, eager=True)),
-        step=pl.Series(sale_day[cells]),
-    ).sort(level * 2**31 + pl.col("step"))
-    rank, step = seen["level"].to_numpy(), seen["step"].to_numpy()
-    outranked = np.bincount(rank, _best_in_force(seen)[step] > rank) * 2 > np.bincount(rank)
+    seen = sightings.with_columns(step=pl.Series((np.cumsum(np.bincount(cells) > 0) - 1)[cells]))
+    seen, spells = _spells(seen)
+    rank = spells["spell"].arg_sort().cast(pl.Int64).to_numpy()[seen["spell"].to_numpy()]
+    step = seen["step"].to_numpy()
+    reached = spells.select(rank=pl.int_range(pl.len()), step=pl.int_ranges("start", "stop")).explode("step")
+    reached_rank, reached_step = reached["rank"].to_numpy(), reached["step"].to_numpy()
+
+    # A side price mustn't push out anything else, so the survivors are judged again.
+    is_main = np.ones(spells.height, bool)
+    for _ in range(3):
+        in_force = np.full(step.max() + 1, -1)
+        np.maximum.at(in_force, reached_step, np.where(is_main[reached_rank], reached_rank, -1))
+        is_main = np.bincount(rank, in_force[step] > rank) * 2 <= np.bincount(rank)
     best = np.full(grid.shape, -1)
-    np.maximum.at(best.ravel(), seen["cell"].to_numpy(), np.where(outranked[rank], -1, rank))
-    prices: Floats = np.append(ranked["price"].to_numpy(), np.nan)[best]
+    np.maximum.at(best.ravel(), seen["cell"].to_numpy(), np.where(is_main[rank], rank, -1))
+    prices: Floats = np.append(spells["price"].to_numpy(), np.nan)[best]
     return prices
 
 
-def _best_in_force(seen: pl.DataFrame) -> Floats:
-    """For each sale day, the highest rank whose absence from it could be chance."""
-    step, level = pl.col("step"), pl.col("level")
-    # The median wait between sightings says how often a price shows while in force, however often it isn't.
-    waits = seen.select("level", wait=pl.when(level == level.shift()).then(step.diff()))
-    usual = waits.group_by("level").agg(
-        pl.col("wait").clip(upper_bound=3 * pl.median("wait")).sum(), n=pl.len()
-    )
-    chance = (pl.col("n") - 0.5) / (pl.col("wait") + 1.5)
-    patience = usual.sort("level").select(_ABSENCE_SURPRISE / -(1 - chance).log()).to_series().to_numpy()
-    limits = seen.group_by("row").agg(first=step.min(), last=step.max())
-    patient = pl.Series(patience[seen["level"].to_numpy()])
-    spells = (
-        seen.with_columns(patience=patient, spell=(waits["wait"] > patient + 1).fill_null(True).cum_sum())
-        .group_by("spell")
-        .agg(pl.first("row", "level", "patience"), start=step.min(), stop=step.max(), n=pl.len())
-        .join(limits, on="row")
-    )
+def _spells(seen: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """Numbers each price's runs of sightings, and lists them with the steps they reach, weakest first."""
+    step, wait = pl.col("step"), pl.col("wait")
+    seen = seen.sort("level", "step")
+    seen = seen.with_columns(wait=pl.when(pl.col("level") == pl.col("level").shift()).then(step.diff()))
+    # Long waits are cut short, so that this says how often a price shows while it is in force.
+    chance = (pl.len() - 0.5) / (wait.clip(upper_bound=3 * wait.median()).sum() + 1.5)
+    patience = seen.group_by("level").agg(patience=_ABSENCE_SURPRISE / -(1 - chance).log())
+    seen = seen.join(patience, on="level", maintain_order="left")
+    seen = seen.with_columns(spell=(wait > pl.col("patience") + 1).fill_null(True).cum_sum() - 1)
+    start, stop = pl.col("start"), pl.col("stop")
     # A spell reaches past its first and last sighting, but a short one not far.
-    reach = pl.min_horizontal(pl.col("patience") / 2, pl.col("stop") - pl.col("start")).cast(pl.Int64)
-    start = pl.max_horizontal(pl.col("start") - reach, "first")
-    covered = spells.select(
-        "level", step=pl.int_ranges(start, pl.min_horizontal(pl.col("stop") + reach, "last") + 1)
+    reach = pl.min_horizontal(pl.col("patience") / 2, stop - start).cast(pl.Int64)
+    # Its share of the orders while it ran says most about a price, but a long run is harder to get by chance.
+    so_far = pl.Series(np.bincount(seen["step"].to_numpy() + 1, seen["lines"].to_numpy()).cumsum())
+    share = pl.col("lines") / (pl.lit(so_far).gather(stop + 1) - pl.lit(so_far).gather(start) + _PRIOR_LINES)
+    spells = (
+        seen.group_by("spell")
+        .agg(
+            pl.first("row", "price", "patience"),
+            pl.min("fewest"),
+            pl.sum("lines"),
+            start=step.min(),
+            stop=step.max(),
+            days=pl.len(),
+        )
+        .with_columns(
+            weight=share * pl.col("days") ** 0.25,
+            start=pl.max_horizontal(start - reach, start.min().over("row")),
+            stop=pl.min_horizontal(stop + reach, stop.max().over("row")) + 1,
+        )
+        .sort("weight", -pl.col("fewest"), "price", "spell")
     )
-    covered = covered.explode("step")
-    best = np.full(seen["step"].to_numpy().max() + 1, -1.0)
-    np.maximum.at(best, covered["step"].to_numpy(), covered["level"].cast(pl.Float64).to_numpy())
-    return best
+    return seen, spells
 
 
 def _with_side_days(prices: Floats, sale_cells: pl.Series) -> Floats:

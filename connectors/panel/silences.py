@@ -1,7 +1,8 @@
-"""Tells a day without demand from a day that wasn't seen. A silence counts as zero unless chance can't explain it."""
+"""Tells a day without demand from a day unseen. A silence counts as zero unless chance can't explain it."""
 
 from collections.abc import Sequence
 from datetime import date
+from statistics import median
 
 import numpy as np
 import polars as pl
@@ -39,7 +40,7 @@ def shop_days(
 def _closed_weekdays(orders: Floats, days: pl.Series) -> Mask:
     weekday = days.dt.weekday().to_numpy()
     seen = np.bincount(weekday, orders, 8)
-    expected = np.bincount(weekday, minlength=8) * (np.median(orders) if len(orders) else 0)
+    expected = np.bincount(weekday, minlength=8) * _daily_rate(orders)
     closed: Mask = ((seen == 0) & (expected >= _SHOP_SURPRISE))[weekday]
     return closed
 
@@ -48,11 +49,14 @@ def _gaps(orders: Floats) -> Mask:
     """Each silence is judged by the quieter of the stretches on either side, since shops grow and shrink."""
     edges = np.diff(np.r_[0, orders == 0, 0])
     gaps = np.zeros(len(orders), bool)
-    for start, stop in zip(np.flatnonzero(edges > 0), np.flatnonzero(edges < 0), strict=True):
+    silences = np.flatnonzero(edges).reshape(-1, 2).tolist()
+    for start, stop in silences:
         reach = max(_NEARBY_DAYS, stop - start)
         sides = orders[max(start - reach, 0) : start], orders[stop : stop + reach]
         telling = [side for side in sides if len(side) >= _NEARBY_DAYS // 2] or [np.concatenate(sides)]
-        gaps[start:stop] = min(map(_daily_rate, telling)) * (stop - start) >= _SHOP_SURPRISE
+        expected = min(map(_daily_rate, telling)) * (stop - start)
+        # Among many silences, the longest is long by chance.
+        gaps[start:stop] = expected >= _SHOP_SURPRISE + np.log(len(silences))
     return gaps
 
 
@@ -61,7 +65,7 @@ def _daily_rate(orders: Floats) -> float:
     if not len(orders):
         return 0.0
     by_quiet_days = -np.log((np.count_nonzero(orders == 0) + 1) / (len(orders) + 1))
-    return float(max(np.median(orders), by_quiet_days))
+    return float(max(median(orders.tolist()), by_quiet_days))
 
 
 def unlikely_silences(sold: Mask) -> Mask:
@@ -87,9 +91,13 @@ def on_sale(sold: Mask, listed: Mask) -> tuple[Mask, Mask]:
     """The days from launch to delisting, and those among them when orders alone suggest a stock-out."""
     silent = unlikely_silences(sold)
     seen = sold | listed
-    before, after = neighbours(seen)
-    # A snapshot covers the whole shop, so a SKU that was in earlier ones and is missing was off the shelf.
-    missing = listed.any(axis=0) & np.logical_or.accumulate(listed, axis=1)
-    never_listed = listed.any(axis=0) & (after == sold.shape[1])
-    delisted = silent & (after == sold.shape[1])
-    return seen | ((before >= 0) & ~missing & ~never_listed & ~delisted), silent & ~listed
+    launched = np.logical_or.accumulate(seen, axis=1)
+    never_again = ~np.logical_or.accumulate(seen[:, ::-1], axis=1)[:, ::-1]
+    off_sale = silent & never_again
+    if listed.any():
+        # A snapshot covers the whole shop. A SKU missing from the latest one is off the shelf, unless it
+        # goes on selling under a code that snapshots have never had.
+        latest = neighbours(listed.any(axis=0))[0]
+        missing = (latest >= 0) & ~listed[:, latest]
+        off_sale |= missing & (never_again | np.logical_or.accumulate(listed, axis=1))
+    return seen | (launched & ~off_sale), silent & ~listed
