@@ -9,7 +9,7 @@ from models.posterior.features import LAG_DAYS
 from models.posterior.terms import SETTLED
 
 # Without the nudges, each of these regressors would equal its observational twin.
-UNRANDOMISED = {"price": "bias"} | {name: f"{name}_bias" for name in LAG_DAYS}
+UNRANDOMISED = {"price": "bias"} | {name: f"{name}_bias" for name in ("bend", *LAG_DAYS)}
 
 
 def evidence_shares(

@@ -15,6 +15,7 @@ Features = dict[str, Table]
 
 # Mean delays in days. The rank lag is a learned mix of the first three.
 LAG_DAYS = {"lag": 6.5, "lag_faster": 3.0, "lag_slower": 14.0, "reference": 28.0}
+DEAL_DEPTHS = (0.12, 0.18)
 AD_CARRY_DAYS = 3.0
 LAUNCH_DAYS = 21.0
 RECENT_DAYS = 365
@@ -197,12 +198,18 @@ def _prices(grid: Grid, context: Context, filters: _Filters, promoted: Mask) -> 
         "bias": chosen,
         "promotion_bias": chosen - regular,
         "bend": price * price / 2,
+        "bend_bias": chosen * chosen / 2,
     }
     for suffix, values in (("", price), ("_bias", chosen)):
         lags = {name: filters.lagged(name + suffix, values, days) for name, days in LAG_DAYS.items()}
         for name in ("lag_faster", "lag_slower"):
             lags[name] = lags[name] - lags["lag"]
         features |= {name + suffix: lagged for name, lagged in lags.items()}
+    # A sudden deep cut usually comes with a push that nobody recorded, such as a flash sale.
+    shallow, deep = DEAL_DEPTHS
+    features["unmarked_deal"] = (
+        np.clip((features["lag_bias"] - chosen - shallow) / (deep - shallow), 0, 1) * ~promoted
+    )
     period = grid.first_period + np.arange(grid.periods)
     on_sale = np.where(period >= context.launch_period[:, None], price, 0)
     for name, group in context.group.items():

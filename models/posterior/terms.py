@@ -38,14 +38,15 @@ def prior_scales(terms: Terms) -> Floats:
 SETTLED = ("price", "lag", "reference")
 BUNDLE = ("bundle", "bundle_depth", "bundle_size")
 # Ages in days between which elasticities may have drifted, and the prior drift in a year.
-DRIFT_AGES = {"drift_month": (0, 30), "drift_season": (30, 120), "drift_older": (120, 1100)}
+DRIFT_AGES = {"drift_recent": (0, 60), "drift_season": (60, 180), "drift_older": (180, 1100)}
 DRIFT_PER_YEAR = 0.12
 OTHER_CONTROL = Term(0.0, 0.5, category=0.1, family=0.1, own=0.1)
 
 _CONTROLS: Terms = {
     "campaign": Term(0.3, 0.7, category=0.1, shop=0.2, own=0.1),
-    "flash": Term(0.3, 0.7, category=0.1, shop=0.2),
-    "ads": Term(0.1, 0.3, category=0.05, shop=0.05),
+    "flash": Term(0.3, 0.7, category=0.1),
+    "unmarked_deal": Term(0.0, 0.3),
+    "ads": Term(0.1, 0.3, category=0.05),
     "ads_carried": Term(0.05, 0.3),
     "launch": Term(0.0, 0.5),
     "restocked": Term(0.0, 0.5),
@@ -64,11 +65,12 @@ _PURCHASES: Terms = {
     "bias": Term(0.0, 0.3, category=0.1, shop=0.25, own=0.1),
     "promotion_bias": Term(0.0, 0.3),
     "predicted_price": Term(0.0, 3.0),
-    "bend": Term(-1.5, 2.0, category=0.5, shop=0.5),
+    "bend": Term(-1.3, 1.0, category=0.4),
+    "bend_bias": Term(0.0, 1.2, category=0.3),
     "reference": Term(0.0, 0.08),
     "reference_bias": Term(0.0, 0.2),
     **{
-        name: Term(0.0, scale := DRIFT_PER_YEAR * np.sqrt((old - young) / 365), shop=scale / 2)
+        name: Term(0.0, DRIFT_PER_YEAR * np.sqrt((old - young) / 365))
         for name, (young, old) in DRIFT_AGES.items()
     },
     "own_drift": Term(0.0, 0.01, own=0.15),
@@ -76,7 +78,7 @@ _PURCHASES: Terms = {
     "sibling_price": Term(0.3, 0.5),
     "competitor_price": Term(0.3, 0.5, category=0.2),
     "voucher": Term(-1.0, 1.0, category=0.3, shop=0.3, own=0.25),
-    "bundle": Term(0.05, 0.2, category=0.05, shop=0.05, own=0.05),
+    "bundle": Term(0.05, 0.2, category=0.05, own=0.05),
     "bundle_depth": Term(0.5, 0.7),
     "bundle_size": Term(0.0, 0.2),
     "low_stock": Term(0.0, 0.5),
@@ -104,7 +106,7 @@ EXPOSURE: Terms = {
 TAKE_UP: Terms = {
     "intercept": Term(-1.0, 1.0, category=0.3, shop=0.5),
     "bundle_depth": Term(6.0, 5.0, category=1.5, shop=1.5),
-    "bundle_size": Term(-1.5, 1.5, category=0.3, shop=0.3),
+    "bundle_size": Term(-1.5, 1.5, category=0.3),
     "price": Term(0.0, 1.0, category=0.3, own=0.3),  # how much more bundle buyers mind the price
     "voucher": Term(0.0, 1.5),
     "flash": Term(0.0, 0.5),
