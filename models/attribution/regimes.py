@@ -1,0 +1,99 @@
+"""Trend regimes: runs of periods, each with a level and slope of its own.
+
+Levels, slopes and every way to place the breaks among a set of candidates are summed out exactly, by
+Fearnhead's recursion (Exact and efficient Bayesian inference for multiple changepoint problems, 2006).
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import gammaln
+
+from models.curves import Codes, Floats
+
+MAX_REGIMES = 10
+SHORTEST = 5
+LEVEL_SD = 1.5
+SLOPE_SD = 1.5
+
+_ODDS_OF_ONE_MORE = 0.4
+_CANDIDATES = 64
+
+
+@dataclass(frozen=True)
+class Noise:
+    """Heavy-tailed shocks that fade at rate `persistence`, and start afresh with each regime."""
+
+    persistence: float
+    precision: Floats  # [row], of each shock
+
+    def opening(self, values: Floats) -> Floats:
+        """Rows of [row, column] scaled to unit variance, as if each began a regime."""
+        return values * np.sqrt(self.precision * (1 - self.persistence**2))[:, None]
+
+    def continuing(self, values: Floats) -> Floats:
+        return (values - self.persistence * np.roll(values, 1, axis=0)) * np.sqrt(self.precision)[:, None]
+
+    def whiten(self, values: Floats, starts: Codes) -> Floats:
+        white = self.continuing(values)
+        white[starts] = self.opening(values)[starts]
+        return white
+
+
+def trend_basis(time: Floats, starts: Codes, observed: int) -> Floats:
+    """[row, 2 x regime], scaled for standard normal coefficients. The last regime runs on past `observed`."""
+    regime = np.searchsorted(starts, np.arange(len(time)), side="right") - 1
+    middle = (time[starts] + time[np.append(starts[1:], observed) - 1]) / 2
+    inside = np.eye(len(starts))[regime]
+    return np.hstack([inside * LEVEL_SD, inside * SLOPE_SD * (time[:, None] - middle)])
+
+
+def draw_starts(rng: np.random.Generator, rest: Floats, time: Floats, noise: Noise, current: Codes) -> Codes:
+    """A Gibbs draw of the first row of each regime, given `rest`, the part of the outcome left to the trend."""
+    rows = len(rest)
+    # Candidates are the current breaks and a random few. Weighting each break by 1/chance keeps this exact.
+    chance = min(1.0, _CANDIDATES / rows)
+    edges = np.union1d(np.flatnonzero(rng.random(rows) < chance), [*current, rows])
+    evidence = _log_evidence(rest, time, noise, edges)
+
+    # reach[k, j]: the evidence for rows before edge j, split into k + 1 regimes.
+    reach = [evidence[0]]
+    for _ in range(MAX_REGIMES - 1):
+        paths = reach[-1][:, None] + evidence
+        best = paths.max(0)
+        reach.append(best + np.log(np.exp(np.maximum(paths - best, -50)).sum(0)))
+    breaks = np.arange(MAX_REGIMES)
+    placements = gammaln(rows) - gammaln(breaks + 1) - gammaln(rows - breaks)
+    prior = breaks * np.log(_ODDS_OF_ONE_MORE / chance) - placements
+
+    chosen = [len(edges) - 1]
+    for earlier in reversed(range(pick(rng, np.array(reach)[:, -1] + prior))):
+        chosen.append(pick(rng, reach[earlier] + evidence[:, chosen[-1]]))
+    starts: Codes = edges[[0, *chosen[:0:-1]]]
+    return starts
+
+
+def pick(rng: np.random.Generator, log_weights: Floats) -> int:
+    return int(np.argmax(log_weights + rng.gumbel(size=len(log_weights))))
+
+
+def _log_evidence(rest: Floats, time: Floats, noise: Noise, edges: Codes) -> Floats:
+    """[i, j]: the log marginal likelihood of one regime from edge i up to edge j."""
+    columns = np.column_stack([np.ones(len(rest)), time, rest])
+    left, right = np.triu_indices(3)
+    opening, continuing = noise.opening(columns), noise.continuing(columns)
+    running = np.cumsum(continuing[:, left] * continuing[:, right], axis=0)
+    i, j = np.nonzero(edges - edges[:, None] >= SHORTEST)
+    first, last = edges[i], edges[j] - 1
+    sums = (opening[:, left] * opening[:, right] - running)[first] + running[last]
+    count, t, y, tt, ty, yy = sums.T
+
+    middle = (time[first] + time[last]) / 2
+    level = count + LEVEL_SD**-2
+    cross = t - middle * count
+    slope = tt - 2 * middle * t + middle**2 * count + SLOPE_SD**-2 - cross**2 / level
+    explained = y**2 / level + (ty - middle * y - cross * y / level) ** 2 / slope
+    volume = level * slope * (LEVEL_SD * SLOPE_SD) ** 2 / (1 - noise.persistence**2)
+    evidence = np.full((len(edges), len(edges)), -1e30)
+    evidence[i, j] = (explained - yy - np.log(volume)) / 2
+    return evidence
