@@ -141,13 +141,13 @@ class Config(BaseSettings):
     def shop_settings(self, shop: str, stored: Mapping[str, Any]) -> ShopSettings:
         """The defaults, under what was set at run time, under the shop's own table in the file."""
         layered = overlay(self.defaults.model_dump(exclude_unset=True), stored, self.shops.get(shop, {}))
-        return _validated(ShopSettings, layered, f"shops.{shop}.")
+        return validated(ShopSettings, layered, f"shops.{shop}.")
 
 
 def load_config(path: Path) -> Config:
     try:
         values = tomllib.loads(path.read_text("utf-8-sig"), parse_float=Decimal)
-        config = _validated(Config, values, "")
+        config = validated(Config, values, "")
         for shop in config.shops:
             config.shop_settings(shop, {})
     except FileNotFoundError:
@@ -171,12 +171,12 @@ def overlay(*layers: Mapping[str, Any]) -> dict[str, Any]:
 Model = TypeVar("Model", bound=BaseModel)
 
 
-def _validated(model: type[Model], values: Mapping[str, Any], prefix: str) -> Model:
+def validated(model: type[Model], values: Mapping[str, Any], prefix: str) -> Model:
     try:
         return model(**values)
     except ValidationError as error:
         first = error.errors()[0]
-    key = prefix + ".".join(str(part) for part in first["loc"] if part != "[key]")
+    key = (prefix + ".".join(str(part) for part in first["loc"] if part != "[key]")).rstrip(". ")
     if first["type"] != "extra_forbidden":
         raise InputError(f"{key}: {first['msg'].removeprefix('Value error, ')}")
     section: Any = model

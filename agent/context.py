@@ -1,10 +1,12 @@
 """What every service is handed: settings, store, clock and the way to each shop."""
 
+import os
 import secrets
 import tempfile
 import threading
 from collections import defaultdict
 from collections.abc import Callable, Iterator
+from concurrent.futures import CancelledError
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from functools import cached_property
@@ -43,9 +45,15 @@ class Agent:
         config.data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
         self.config, self.clock = config, clock
         self.store = Store(config.database_url)
+        self.stopping = threading.Event()
         self._connect = connect
         self._connectors: dict[str, Connector] = {}
         self._locks: dict[str, threading.RLock] = defaultdict(threading.RLock)
+
+    def checkpoint(self) -> None:
+        """Long work calls this wherever it is safe to stop."""
+        if self.stopping.is_set():
+            raise CancelledError
 
     def shop(self, shop_id: str) -> Shop:
         with self.store.read() as db:
@@ -78,11 +86,19 @@ class Agent:
     @cached_property
     def buyer_secret(self) -> bytes:
         """The key of buyers' hashes. It stays out of the store, so a leaked store names nobody."""
-        path = self.config.data_dir / "buyers.key"
-        with tempfile.NamedTemporaryFile(dir=path.parent) as draft, suppress(FileExistsError):
-            draft.write(secrets.token_bytes(32))
-            draft.flush()
-            path.hardlink_to(Path(draft.name))
+        return self.key("buyers.key")
+
+    def key(self, name: str) -> bytes:
+        """A secret in the data folder, made on first use. Of two processes that race, both get the same."""
+        path = self.config.data_dir / name
+        if not path.exists():
+            with (
+                tempfile.NamedTemporaryFile(dir=path.parent, buffering=0) as draft,
+                suppress(FileExistsError),
+            ):
+                draft.write(secrets.token_bytes(32))
+                os.fsync(draft.fileno())
+                path.hardlink_to(Path(draft.name))
         return path.read_bytes()
 
     def load(self, db: Connection, shop_id: str, lock: bool = False) -> Shop:

@@ -70,9 +70,16 @@ class Shop:
     @cached_property
     def limits(self) -> Limits:
         rules = self.state.rules or {"price_step": self.market.price_step}
-        ratio = rules.get("max_variation_ratio")
+        own, step, ratio = (
+            self.settings.limits,
+            Decimal(rules["price_step"]),
+            rules.get("max_variation_ratio"),
+        )
+        usual = self.state.price_step
+        if usual and not (own.price_step or own.endings) and not (self.currency and usual % step):
+            step = usual
         try:
-            return self.settings.limits.within(Decimal(rules["price_step"]), ratio and Decimal(ratio))
+            return own.within(step, ratio and Decimal(ratio))
         except ValueError as error:
             raise InputError(f"shops.{self.id}.limits: {error}") from None
 
@@ -82,12 +89,14 @@ class Shop:
 
     @cached_property
     def today(self) -> date:
-        return self.now.astimezone(self.zone).date()
+        return self.day_of(self.now)
 
-    @cached_property
-    def price_day(self) -> date:
-        """The first day that a price set now will hold for most of."""
-        return (self.now.astimezone(self.zone) + timedelta(hours=12)).date()
+    def day_of(self, moment: datetime) -> date:
+        return moment.astimezone(self.zone).date()
+
+    def price_day(self, at: datetime | None = None) -> date:
+        """The first day that a price set at that time, or now, holds for most of."""
+        return self.day_of((at or self.now) + timedelta(hours=12))
 
     def midnight(self, day: date) -> datetime:
         return datetime.combine(day, time(), self.zone)

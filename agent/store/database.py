@@ -7,10 +7,13 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from pydantic_core import to_json
 from sqlalchemy import (
     ColumnElement,
     Connection,
+    Executable,
     Row,
+    Select,
     Table,
     any_,
     bindparam,
@@ -32,6 +35,7 @@ MIGRATIONS = Path(__file__).parent / "migrations"
 BUSY_SECONDS = 60
 
 Record = Row[*tuple[Any, ...]]
+Query = Select[*tuple[Any, ...]]
 
 
 class Store:
@@ -115,6 +119,16 @@ def among(db: Connection, column: ColumnElement[Any], values: Iterable[str | int
     if db.dialect.name == "sqlite":
         return column.in_(select(func.json_each(json.dumps(list(values))).table_valued("value").c.value))
     return column == any_(literal(list(values), postgresql.ARRAY(column.type)))
+
+
+def mapping(db: Connection, query: Executable) -> dict[Any, Any]:
+    """The first of two columns to the second."""
+    return {row[0]: row[1] for row in db.execute(query)}
+
+
+def jsonable(value: object) -> Any:
+    """For a JSON column. NaN and infinity become null, since PostgreSQL takes neither."""
+    return json.loads(to_json(value, inf_nan_mode="null"))
 
 
 def _insert(db: Connection, table: Table) -> sqlite.Insert | postgresql.Insert:

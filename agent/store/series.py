@@ -76,7 +76,8 @@ def read(db: Connection, shop: str, series: Series, since: date = date.min) -> p
 
 def last_day(db: Connection, shop: str, series: Series) -> date | None:
     query = select(func.max(segments.c.last_day)).select_from(segments.outerjoin(imports))
-    return db.scalar(query.where(*_counted(shop, series)))
+    day: date | None = db.scalar(query.where(*_counted(shop, series)))
+    return day
 
 
 def _counted(shop: str, series: Series) -> list[ColumnElement[bool]]:

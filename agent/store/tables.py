@@ -87,14 +87,17 @@ shops = Table(
     _required("closed_loop", Boolean, False),
     _required("loop_categories", JSON, []),  # in closed loop while the shop as a whole is not
     Column("loop_block", Date),  # the first day of the last block priced in closed loop
-    Column("rules", JSON),  # the connector's; set once the shop has synced by API
+    Column("rules", JSON(none_as_null=True)),  # the connector's; set once the shop has synced by API
+    Column("price_step", Money),  # the coarsest step that its prices keep to
     Column("cursor", Text),
     Column("synced_at", Instant),
     Column("data_through", Date),
     Column("closed_day", Date),
     Column("closed_revision", Integer),
     Column("spike_day", Date),  # the last day for which a spike paused the shop
+    _required("holdout_share", Double, 0.0),
     Column("holdout_since", Date),
+    Column("drifted_at", Instant),  # when drift last took it out of closed loop
     Column("cycled_at", Instant),
     Column("cycled_revision", Integer),
     Column("cycle_seconds", Double),
@@ -102,6 +105,8 @@ shops = Table(
     Column("fitted_at", Instant),
     Column("fit_error", Text),
     _required("fit_failures", Integer, 0),
+    Column("write_error", Text),
+    Column("conflicts", JSON),  # of SKU identity
     Column("health", JSON),
     Column("gate", JSON),
     Column("lift", JSON),
@@ -117,7 +122,7 @@ imports = Table(
     Column("kind", Text),  # orders, panel or costs
     Column("layout", Text),
     Column("digest", Text),
-    Column("revision", Integer),  # the shop's, from which this file counts
+    Column("revision", Integer),  # the shop's, from which this file counts, or no longer does
     _required("rows", Integer, 0),
     _required("left_out", JSON, {}),
     _required("reveals", JSON, {}),  # shop settings that the file shows
@@ -270,11 +275,13 @@ suggestions = Table(
     Column("bound_by", Text),
     _required("search_text", Text),
     _required("made_on", Date),
+    _required("expires_at", Instant),
     Column("decided_at", Instant),
     Column("decided_by", Text),
     Column("note", Text),
-    Index(None, "state", "rank", "id"),
-    Index(None, "state", "shop", "rank", "id", "gain", "made_on"),
+    Index(None, "state", "rank", "id", "shop", "expires_at"),
+    Index(None, "state", "decided_at", "id"),
+    Index(None, "state", "shop", "rank", "id", "gain", "expires_at", "made_on"),
     Index(None, "shop", "sku"),
     sqlite_autoincrement=True,
 )

@@ -60,14 +60,17 @@ def upgrade() -> None:
         sa.Column("closed_loop", sa.Boolean(), nullable=False),
         sa.Column("loop_categories", sa.JSON(), nullable=False),
         sa.Column("loop_block", sa.Date()),
-        sa.Column("rules", sa.JSON()),
+        sa.Column("rules", sa.JSON(none_as_null=True)),
+        sa.Column("price_step", sa.BigInteger()),
         sa.Column("cursor", sa.Text()),
         sa.Column("synced_at", sa.DateTime()),
         sa.Column("data_through", sa.Date()),
         sa.Column("closed_day", sa.Date()),
         sa.Column("closed_revision", sa.Integer()),
         sa.Column("spike_day", sa.Date()),
+        sa.Column("holdout_share", sa.Double(), nullable=False),
         sa.Column("holdout_since", sa.Date()),
+        sa.Column("drifted_at", sa.DateTime()),
         sa.Column("cycled_at", sa.DateTime()),
         sa.Column("cycled_revision", sa.Integer()),
         sa.Column("cycle_seconds", sa.Double()),
@@ -75,6 +78,8 @@ def upgrade() -> None:
         sa.Column("fitted_at", sa.DateTime()),
         sa.Column("fit_error", sa.Text()),
         sa.Column("fit_failures", sa.Integer(), nullable=False),
+        sa.Column("write_error", sa.Text()),
+        sa.Column("conflicts", sa.JSON()),
         sa.Column("health", sa.JSON()),
         sa.Column("gate", sa.JSON()),
         sa.Column("lift", sa.JSON()),
@@ -261,6 +266,7 @@ def upgrade() -> None:
         sa.Column("bound_by", sa.Text()),
         sa.Column("search_text", sa.Text(), nullable=False),
         sa.Column("made_on", sa.Date(), nullable=False),
+        sa.Column("expires_at", sa.DateTime(), nullable=False),
         sa.Column("decided_at", sa.DateTime()),
         sa.Column("decided_by", sa.Text()),
         sa.Column("note", sa.Text()),
@@ -272,11 +278,16 @@ def upgrade() -> None:
         sqlite_autoincrement=True,
     )
     op.create_index("ix_suggestions_shop_sku", "suggestions", ["shop", "sku"])
-    op.create_index("ix_suggestions_state_rank_id", "suggestions", ["state", "rank", "id"])
+    op.create_index("ix_suggestions_state_decided_at_id", "suggestions", ["state", "decided_at", "id"])
     op.create_index(
-        "ix_suggestions_state_shop_rank_id_gain_made_on",
+        "ix_suggestions_state_rank_id_shop_expires_at",
         "suggestions",
-        ["state", "shop", "rank", "id", "gain", "made_on"],
+        ["state", "rank", "id", "shop", "expires_at"],
+    )
+    op.create_index(
+        "ix_suggestions_state_shop_rank_id_gain_expires_at_made_on",
+        "suggestions",
+        ["state", "shop", "rank", "id", "gain", "expires_at", "made_on"],
     )
     op.create_table(
         "costs",

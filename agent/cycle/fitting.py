@@ -1,0 +1,110 @@
+"""Scoring the new days against the stored posterior, then learning from them, in a worker process."""
+
+from concurrent.futures import CancelledError, Executor
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import timedelta
+from functools import partial
+
+import polars as pl
+import structlog
+from sqlalchemy import Connection, func, select
+
+from agent.context import Agent
+from agent.cycle.closing import ClosedDay
+from agent.cycle.failures import describe
+from agent.cycle.lift import holdout_lift
+from agent.services import audit, estimates
+from agent.services.estimates import Fit
+from agent.shop import Shop
+from agent.store import series
+from agent.store.database import jsonable
+from agent.store.tables import ImportState, imports, posteriors
+from models.posterior import FleetPrior, Posterior
+from policies.gate import closed_loop_gate
+from policies.monitoring import Scorecard
+
+FLEET_SHOPS = 8  # more would add little to a prior, and time to every fit
+
+log = structlog.get_logger()
+
+
+@dataclass(frozen=True)
+class Learned:
+    fit: Fit
+    forecasts: pl.DataFrame
+    failure: str | None
+
+
+def learn(panel: pl.DataFrame, previous: Fit | None, fleet: list[bytes], seed: int) -> Learned:
+    """The work of a worker. It sees no secret, store or marketplace."""
+    from agent.learning import update
+    from models.mahcem import fit
+
+    others = []
+    for stored in fleet:
+        with suppress(ValueError):
+            others.append(Posterior.from_bytes(stored))
+    fit_with_fleet = partial(fit, prior=FleetPrior.pool(others) if others else None)
+    posterior, scorecard = (previous.posterior, previous.scorecard) if previous else (None, Scorecard())
+    result = update(panel, posterior, scorecard, seed, fit_with_fleet)
+    return Learned(Fit(result.posterior, result.scorecard), result.forecasts, result.failure)
+
+
+def score_and_update(agent: Agent, closed: ClosedDay, fits: Executor) -> None:
+    """A failed fit leaves the last good one in place, and is tried again in the next cycle."""
+    shop = closed.shop
+    with agent.store.read() as db:
+        previous, fleet = estimates.latest(db, shop), _fleet(db, shop)
+    try:
+        learned = fits.submit(learn, closed.panel, previous, fleet, shop.state.seed).result()
+    except CancelledError:
+        raise
+    except Exception as error:
+        agent.checkpoint()
+        failure = describe(agent, shop.id, "fit", error)
+        with agent.changing(shop.id) as (db, fresh):
+            _record_failure(db, fresh, failure)
+        return
+
+    with agent.changing(shop.id) as (db, fresh):
+        if _undone_since(db, shop):
+            return
+        _store(db, fresh, closed, learned)
+    report = learned.fit.posterior.report
+    log.info("posterior updated", shop=shop.id, warm=report.warm, passes=report.passes, rows=report.rows)
+
+
+def _store(db: Connection, shop: Shop, closed: ClosedDay, learned: Learned) -> None:
+    posterior, scorecard = learned.fit.posterior, learned.fit.scorecard
+    estimates.save(db, shop, learned.fit, closed.shop.state.revision)
+    if learned.forecasts.height:
+        series.append(db, shop.id, series.FORECASTS, learned.forecasts)
+    gate = closed_loop_gate(scorecard)
+    shop.save(db, health=jsonable(scorecard.health()), gate={**jsonable(gate), "open": gate.open})
+    shop.save(db, lift=jsonable(holdout_lift(db, shop, closed.panel)))
+    if learned.failure:
+        _record_failure(db, shop, learned.failure)
+        return
+    through = posterior.last_date + timedelta(posterior.period_days - 1)
+    shop.save(db, closed_day=closed.day, closed_revision=closed.shop.state.revision, data_through=through)
+    shop.save(db, fitted_at=shop.now, fit_error=None)
+
+
+def _record_failure(db: Connection, shop: Shop, failure: str) -> None:
+    shop.save(db, fit_error=failure, fit_failures=shop.state.fit_failures + 1)
+    if failure != shop.state.fit_error:
+        audit.record(db, shop, audit.AGENT, "fit failed", failure)
+
+
+def _undone_since(db: Connection, shop: Shop) -> bool:
+    """Whether a file that this fit may have learned from was taken out while it ran."""
+    undone = select(imports.c.id).filter_by(shop=shop.id, state=ImportState.UNDONE)
+    return db.scalar(undone.where(imports.c.revision > shop.state.revision).limit(1)) is not None
+
+
+def _fleet(db: Connection, shop: Shop) -> list[bytes]:
+    """The same few other shops every day, so that a shop's prior holds still."""
+    newest = select(func.max(posteriors.c.id)).where(posteriors.c.shop != shop.id).group_by(posteriors.c.shop)
+    ids = db.scalars(newest.order_by(posteriors.c.shop).limit(FLEET_SHOPS)).all()
+    return list(db.scalars(select(posteriors.c.posterior).where(posteriors.c.id.in_(ids))))

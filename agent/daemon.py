@@ -1,0 +1,135 @@
+"""The daemon: a scheduler that starts each shop's cycle and writes when they are due, and a web server."""
+
+import signal
+import socket
+import threading
+import time
+from collections.abc import Callable, Iterator
+from concurrent.futures import Executor
+from contextlib import contextmanager
+from datetime import UTC, datetime, timedelta
+
+import structlog
+import uvicorn
+from apscheduler.executors.pool import ThreadPoolExecutor
+from apscheduler.schedulers.background import BackgroundScheduler
+
+from agent.context import Agent
+from agent.cycle import inbox, writing
+from agent.cycle.run import run_cycle
+from agent.shop import Shop
+from agent.web.app import create_app
+from connectors.errors import InputError
+
+RETRY = timedelta(minutes=5)
+SILENT_TICKS = 12
+
+log = structlog.get_logger()
+
+
+class Daemon:
+    """What is due is judged by the agent's clock and the store, so downtime and clock jumps lose nothing."""
+
+    def __init__(self, agent: Agent, fits: Executor) -> None:
+        self.agent, self._fits, self._settings = agent, fits, agent.config.daemon
+        # Writes have threads of their own, so that the end of a nudge never queues behind fits.
+        threads = {"default": 1, "cycle": self._settings.shop_threads, "write": self._settings.shop_threads}
+        self._scheduler = BackgroundScheduler(
+            timezone=UTC,
+            executors={name: ThreadPoolExecutor(count) for name, count in threads.items()},
+            job_defaults={"misfire_grace_time": None, "coalesce": True},
+        )
+        self._running: set[tuple[str, str]] = set()
+        self._launching = threading.Lock()
+        self._ticked = time.monotonic()
+
+    def start(self) -> None:
+        self._scheduler.add_job(
+            self._tick, "interval", seconds=self._settings.tick_seconds, next_run_time=datetime.now(UTC)
+        )
+        self._scheduler.start()
+
+    def stop(self) -> None:
+        """Fits are dropped, writes under way are finished, and cycles end at their next step."""
+        self.agent.stopping.set()
+        self._fits.shutdown(cancel_futures=True)
+        # Shutting down holds a lock that adding a job needs, so let a launch under way finish first.
+        with self._launching:
+            started = self._scheduler.running
+        if started:
+            self._scheduler.shutdown()
+
+    def is_alive(self) -> bool:
+        return time.monotonic() - self._ticked < max(SILENT_TICKS * self._settings.tick_seconds, 60)
+
+    def is_idle(self) -> bool:
+        due = any(self._cycle_is_due(shop) for shop in self.agent.shops())
+        return not due and not self._running
+
+    def _tick(self) -> None:
+        for shop_id in writing.shops_with_work(self.agent):
+            self._launch("write", shop_id, lambda shop_id: writing.write_due(self.agent, shop_id))
+        inbox.discover_shops(self.agent)
+        for shop in self.agent.shops():
+            if ("cycle", shop.id) not in self._running and self._cycle_is_due(shop):
+                self._launch("cycle", shop.id, lambda shop_id: run_cycle(self.agent, shop_id, self._fits))
+        self._ticked = time.monotonic()
+
+    def _cycle_is_due(self, shop: Shop) -> bool:
+        state, interval = shop.state, timedelta(minutes=self._settings.cycle_minutes)
+        if state.cycled_at is None:
+            return True
+        age = shop.now - state.cycled_at
+        if not timedelta(0) <= age < (min(interval, RETRY) if state.cycle_error else interval):
+            return True
+        try:
+            new_day = state.cycled_at < shop.midnight(shop.today)
+            changed = state.cycled_revision != state.revision or inbox.has_news(self.agent, shop)
+        except (InputError, OSError):
+            return False  # its next timed cycle reports the cause
+        return new_day or (changed and not state.cycle_error)
+
+    def _launch(self, kind: str, shop_id: str, work: Callable[[str], object]) -> None:
+        def job() -> None:
+            try:
+                if not self.agent.stopping.is_set():
+                    work(shop_id)
+            finally:
+                self._running.discard((kind, shop_id))
+
+        with self._launching:
+            if (kind, shop_id) not in self._running and not self.agent.stopping.is_set():
+                self._running.add((kind, shop_id))
+                self._scheduler.add_job(job, executor=kind, name=f"{kind} {shop_id}")
+
+
+@contextmanager
+def serving(daemon: Daemon) -> Iterator[str]:
+    """Run the web server and give its address. The daemon, once started, stops with it."""
+    settings = daemon.agent.config.server
+    family = socket.AF_INET6 if ":" in settings.host else socket.AF_INET
+    try:
+        listener = socket.create_server((settings.host, settings.port), family=family)
+    except OSError as error:
+        raise InputError(f"can't listen on {settings.host}:{settings.port}: {error.strerror}") from None
+    host = f"[{settings.host}]" if family == socket.AF_INET6 else settings.host
+    address = f"http://{host}:{listener.getsockname()[1]}"
+    app = create_app(daemon.agent, daemon.is_alive)
+    server = uvicorn.Server(
+        uvicorn.Config(app, log_config=None, access_log=False, timeout_graceful_shutdown=5)
+    )
+    thread = threading.Thread(target=server.run, args=([listener],), name="web")
+    thread.start()
+    log.info("listening", address=address, inbox=str(daemon.agent.config.inbox))
+    try:
+        yield address
+    finally:
+        server.should_exit = True
+        daemon.stop()
+        thread.join()
+        log.info("stopped")
+
+
+def stop_on_signals(agent: Agent) -> None:
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda *_: agent.stopping.set())

@@ -1,0 +1,89 @@
+"""A shop's stored posterior, and the demand curves drawn from it."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+import structlog
+from sqlalchemy import Connection, delete, insert, select
+
+from agent.context import Agent
+from agent.services.items import load_items
+from agent.shop import Shop
+from agent.store.tables import posteriors
+from connectors.errors import InputError
+from models.curves import DemandCurves
+from models.errors import NotEnoughData
+from models.posterior import Posterior
+from policies.advice import DRAWS
+from policies.limits import Item
+from policies.monitoring import Scorecard
+
+KEPT = 8  # posteriors for each shop, to fall back on or to rewind to
+
+log = structlog.get_logger()
+
+
+@dataclass(frozen=True)
+class Fit:
+    posterior: Posterior
+    scorecard: Scorecard
+
+
+@dataclass(frozen=True)
+class Outlook:
+    """All that the planners in `policies` take."""
+
+    shop: Shop
+    posterior: Posterior
+    curves: DemandCurves
+    items: list[Item]
+
+
+def latest(db: Connection, shop: Shop) -> Fit | None:
+    """The newest stored fit that can be read."""
+    for id_ in db.scalars(
+        select(posteriors.c.id).filter_by(shop=shop.id).order_by(posteriors.c.id.desc())
+    ).all():
+        row = db.execute(select(posteriors).filter_by(id=id_)).one()
+        try:
+            return Fit(Posterior.from_bytes(row.posterior), Scorecard.from_bytes(row.scorecard))
+        except ValueError as error:
+            log.error("stored posterior unreadable", shop=shop.id, posterior=id_, error=str(error))
+    return None
+
+
+def save(db: Connection, shop: Shop, fit: Fit, revision: int) -> None:
+    row = {"shop": shop.id, "revision": revision, "fitted_at": shop.now, "last_day": fit.posterior.last_date}
+    stored = {"posterior": fit.posterior.to_bytes(), "scorecard": fit.scorecard.to_bytes()}
+    db.execute(insert(posteriors), {**row, **stored, "warm": fit.posterior.report.warm})
+    old = select(posteriors.c.id).filter_by(shop=shop.id).order_by(posteriors.c.id.desc()).offset(KEPT)
+    db.execute(delete(posteriors).where(posteriors.c.id.in_(db.scalars(old).all())))
+
+
+def require_fit(db: Connection, shop: Shop) -> Fit:
+    if fit := latest(db, shop):
+        return fit
+    raise NotEnoughData(f"{shop.id} has no estimates yet: give it some sales, and let a cycle run.")
+
+
+def fit_of(agent: Agent, shop_id: str) -> Fit:
+    with agent.reading(shop_id) as (db, shop):
+        return require_fit(db, shop)
+
+
+def outlook(agent: Agent, shop_id: str) -> Outlook:
+    with agent.reading(shop_id) as (db, shop):
+        posterior, items = require_fit(db, shop).posterior, load_items(db, shop)
+    return Outlook(shop, posterior, posterior.curves(DRAWS, shop.state.seed), [i.at_rest() for i in items])
+
+
+@contextmanager
+def as_input_error() -> Iterator[None]:
+    """`policies` can't import `InputError`, and refuses a bad request with a plain ValueError."""
+    try:
+        yield
+    except NotEnoughData:
+        raise
+    except ValueError as error:
+        raise InputError(str(error)) from None

@@ -1,0 +1,58 @@
+"""Taking in what a shop's prices are seen to be. One that the agent didn't write is a person's, and wins."""
+
+from collections.abc import Mapping
+from datetime import timedelta
+from decimal import Decimal
+
+from sqlalchemy import Connection, insert, or_, select
+
+from agent.services import audit, intents, review
+from agent.shop import Shop
+from agent.store.database import among, update_each
+from agent.store.tables import WriteState, skus, writes
+from policies.economics import plain
+
+# How long after it was given up a write may still turn out to have been applied.
+LATE_BY_API, LATE_BY_FILE = timedelta(days=1), timedelta(days=30)
+
+
+def observe(db: Connection, shop: Shop, seen: Mapping[str, Decimal]) -> None:
+    """Register new SKUs, settle the writes that show, and adopt every other change."""
+    query = select(*skus.c["sku", "price", "priced_at"]).filter_by(shop=shop.id)
+    known = {row.sku: row for row in db.execute(query.where(among(db, skus.c.sku, seen)))}
+
+    def adopted(sku: str) -> dict[str, object]:
+        prices = dict.fromkeys(("price", "base_price", "anchor"), seen[sku])
+        return {"shop": shop.id, "sku": sku, "priced_at": shop.now, **prices}
+
+    if new := [adopted(sku) for sku in seen if sku not in known]:
+        db.execute(insert(skus), new)
+    changed = {sku for sku, row in known.items() if row.price != seen[sku]}
+    if not changed:
+        return
+
+    lately = shop.now - (LATE_BY_API if shop.by_api else LATE_BY_FILE)
+    tried = select(writes).filter_by(shop=shop.id).order_by(writes.c.id)
+    tried = tried.where(
+        among(db, writes.c.sku, changed),
+        writes.c.state != WriteState.LIVE,
+        writes.c.sent_at.is_not(None),
+        or_(writes.c.settled_at.is_(None), writes.c.settled_at >= lately),
+    )
+    landed = {
+        write.sku: write
+        for write in db.execute(tried)
+        if write.price == seen[write.sku]
+        and (not write.settled_at or write.sent_at >= known[write.sku].priced_at)
+    }
+    intents.mark_live(db, shop, list(landed.values()))
+
+    by_person = sorted(changed - landed.keys())
+    update_each(db, skus, [{**adopted(sku), "person_at": shop.now} for sku in by_person])
+    intents.end_nudges(db, shop, by_person, shop.price_day())
+    intents.end_exploration(db, shop, by_person)
+    overruled = intents.open_writes(db, shop, among(db, writes.c.sku, by_person))
+    intents.close(db, shop, WriteState.VOID, [(write, "A person changed the price.") for write in overruled])
+    told = [(sku, f"{plain(known[sku].price)} to {plain(seen[sku])}") for sku in by_person]
+    audit.record_skus(db, shop, audit.AGENT, "price changed by a person", told)
+    review.recheck(db, shop, changed)
