@@ -111,8 +111,9 @@ def _queue(db: Connection, shop: Shop, made: list[Suggestion], items: Mapping[st
         "expires_at": expires_at,
     }
     if rows := [shared | figures(each) for sku, each in new.items() if sku not in ids]:
-        added = db.execute(insert(t.suggestions).returning(*t.suggestions.c["sku", "id"]), rows)
-        ids |= {sku: id_ for sku, id_ in added}
+        ids |= dict(
+            db.execute(insert(t.suggestions).returning(t.suggestions.c.sku, t.suggestions.c.id), rows).all()
+        )
     return ids
 
 

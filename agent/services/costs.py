@@ -20,8 +20,7 @@ from agent.store.tables import costs
 from connectors.errors import InputError
 from connectors.panel.costs import Cost
 from connectors.records import Promotion, PromotionKind, Tier
-from policies.economics import plain
-from policies.limits import LARGEST_PRICE
+from policies.economics import LARGEST_PRICE, plain
 
 FIELDS = [field.name for field in fields(Cost)]
 Amount = Annotated[Decimal, Field(ge=0, lt=LARGEST_PRICE)]
