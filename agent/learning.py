@@ -17,6 +17,7 @@ from policies.scoring import score
 SHORTEST_STRETCH = 7
 MOST_STRETCHES = 12
 WIDTH_DRAWS = 32
+ROUNDING = 0.015  # a base price worked back from a rounded nudge can be off by this much
 
 
 @dataclass(frozen=True)
@@ -36,9 +37,11 @@ def update(
 ) -> Update:
     """Bring one shop up to date with its whole `panel`. Revised days are learned again but scored once.
 
-    An optional `exploration` column holds the randomised part of Thompson prices. The model counts it as
-    experiment; the drift check does not, because one draw moves many listings together.
+    An optional `closed_loop` column marks the days whose price the agent set with no person's say. Such a
+    price rests only on a random draw and on sales that the model has seen, so it can't follow demand in the
+    hidden way a seller does, and the model counts its moves as experiment. The drift check does not.
     """
+    panel = _with_loop_moves(panel)
     if posterior is None:
         return Update(fit(_for_model(panel)), scorecard, pl.DataFrame(), None)
     sold = panel.filter(pl.col("units").is_not_null())
@@ -64,11 +67,22 @@ def _number(rows: pl.DataFrame, name: str, absent: float) -> pl.Expr:
     return pl.col(name).cast(pl.Float64).fill_null(absent) if name in rows.columns else pl.lit(absent)
 
 
+def _with_loop_moves(panel: pl.DataFrame) -> pl.DataFrame:
+    """Add `loop_move`: how far the closed loop has taken each log base price since a person last set it."""
+    if "closed_loop" not in panel.columns or not panel["closed_loop"].any():
+        return panel.with_columns(loop_move=0.0)
+    own = pl.col("closed_loop").fill_null(False)
+    regular = (_number(panel, "flash", 0.0) == 0) & (own | (_number(panel, "campaign", 0.0) == 0))
+    base = pl.when(regular).then(pl.col("price").cast(pl.Float64).log() - _number(panel, "perturbation", 0.0))
+    rows = panel.sort("sku", "date").with_columns(step=base.forward_fill().diff().fill_null(0).over("sku"))
+    by_person = (~own & (pl.col("step").abs() > ROUNDING)) | pl.col("sku").is_first_distinct()
+    total = (pl.col("step") * own).cum_sum()
+    return rows.with_columns(loop_move=total - pl.when(by_person).then(total).forward_fill()).drop("step")
+
+
 def _for_model(panel: pl.DataFrame) -> pl.DataFrame:
-    if "exploration" not in panel.columns:
-        return panel
-    randomised = _number(panel, "perturbation", 0.0) + _number(panel, "exploration", 0.0)
-    return panel.with_columns(perturbation=randomised).drop("exploration")
+    unconfounded = _number(panel, "perturbation", 0.0) + pl.col("loop_move")
+    return panel.with_columns(perturbation=unconfounded).drop("loop_move", "closed_loop", strict=False)
 
 
 def _forecast(posterior: Posterior, rows: pl.DataFrame) -> pl.DataFrame:

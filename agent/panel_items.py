@@ -1,5 +1,6 @@
 """What a panel alone says about each SKU's regular price, costs and stock."""
 
+from datetime import date
 from decimal import Decimal
 from typing import Any
 
@@ -12,6 +13,8 @@ from policies.economics import SHARP_COST_CHANGE, Costs
 RECENT = 14  # rows of one SKU
 DELISTED_AFTER = 28  # periods without a row
 
+_LASTING = ("product", "category", "unit_cost", "fee_rate")
+_DAILY = ("subsidy", "voucher", "bundle_discount", "stock")
 _NUMBERS = (
     *("price", "units", "perturbation", "unit_cost", "fee_rate", "subsidy", "stock", "in_stock"),
     *("campaign", "flash", "voucher", "bundle_min_qty", "bundle_discount", "bundle_units"),
@@ -23,36 +26,48 @@ _COLUMNS = (
 )
 
 
-def latest_facts(panel: pl.DataFrame, context: pl.DataFrame | None) -> pl.DataFrame:
-    """One row for each SKU, from a panel sorted by date and the planned rows that follow it."""
-    rows = _complete(panel).with_columns(planned=False)
-    if context is not None:
-        planned = _complete(context).with_columns(units=None, perturbation=0.0, planned=True)
-        rows = pl.concat([rows, planned], how="diagonal_relaxed")
-    cutoff = panel["date"].unique().sort().tail(DELISTED_AFTER)[0]
-
+def latest_facts(panel: pl.DataFrame) -> pl.DataFrame:
+    """One row for each SKU, from a panel sorted by date."""
     base = pl.col("price") / pl.col("perturbation").fill_null(0).exp()
     ordinary = (pl.col("campaign").fill_null(0) == 0) & (pl.col("flash").fill_null(0) == 0)
-    seen, offer_on = ~pl.col("planned"), pl.col("bundle_min_qty") >= 2
-    rows = rows.with_columns(
+    rows = _complete(panel).with_columns(
         base=base,
-        regular=pl.when(ordinary & seen).then(base),
-        planned_regular=pl.when(ordinary).then(base),
-        listed=pl.col("planned") | (pl.col("date") >= cutoff),
-        # Yesterday's flash sale or stock-out says little about today.
-        locked=pl.col("planned") & (pl.col("flash") > 0),
-        sold_out=pl.col("planned") & (pl.col("in_stock") == 0),
-        offered_units=pl.when(offer_on & pl.col("bundle_units").is_not_null()).then("units"),
-        bundle_discount=pl.when(offer_on).then("bundle_discount").when(~offer_on).then(0.0),
+        regular=pl.when(ordinary).then(base),
+        listed=pl.col("date") >= pl.col("date").unique().sort().tail(DELISTED_AFTER).min(),
+        offered=pl.when(pl.col("bundle_discount") > 0, pl.col("bundle_units").is_not_null()).then("units"),
     )
-    last = ("regular", "planned_regular", "base", "unit_cost", "fee_rate", "subsidy", "voucher", "stock")
     facts = rows.group_by("sku").agg(
-        pl.col(*last, "bundle_discount", "product", "category").drop_nulls().last(),
-        pl.col("listed", "locked", "sold_out").last(),
+        pl.col("regular", "base", "listed", *_LASTING, *_DAILY).drop_nulls().last(),
         recent_cost=pl.col("unit_cost").drop_nulls().tail(RECENT).median(),
-        take_up=pl.col("bundle_units").sum() / (pl.col("offered_units").sum() + 1),
+        take_up=pl.col("bundle_units").sum() / (pl.col("offered").sum() + 1),
     )
-    return facts.with_columns(regular=pl.coalesce("regular", "planned_regular", "base")).sort("sku")
+    return facts.with_columns(regular=pl.coalesce("regular", "base")).drop("base")
+
+
+def with_context(facts: pl.DataFrame, context: pl.DataFrame, day: date) -> pl.DataFrame:
+    """Facts as planned for `day`. Rows for other days only introduce a SKU and its costs."""
+    away = (pl.col("date").fill_null(day) - day).dt.total_days().abs()
+    nearest = _complete(context).sort(away, maintain_order=True).unique("sku", keep="first")
+    planned = nearest.select(
+        "sku",
+        *_LASTING,
+        *(pl.when(away == 0).then(name).alias(name) for name in _DAILY),
+        first_price="price",
+        listed=True,
+        resting=(away == 0) & ((pl.col("flash") > 0) | (pl.col("in_stock") == 0)),
+    )
+    return (
+        facts.join(planned, on="sku", how="full", coalesce=True, suffix="_planned")
+        .select(
+            "sku",
+            pl.coalesce("regular", "first_price"),
+            pl.coalesce("recent_cost", "unit_cost_planned"),
+            pl.col("take_up").fill_null(0),
+            pl.col("resting").fill_null(False),
+            *(pl.coalesce(f"{name}_planned", name).alias(name) for name in ("listed", *_LASTING, *_DAILY)),
+        )
+        .sort("sku")
+    )
 
 
 def costs_of(facts: dict[str, Any]) -> Costs | None:
@@ -91,7 +106,8 @@ def price_step(prices: pl.Series) -> Decimal:
 
 
 def _complete(rows: pl.DataFrame) -> pl.DataFrame:
-    return rows.select(
-        (pl.col(name) if name in rows.columns else pl.lit(None)).cast(kind).alias(name)
-        for name, kind in _COLUMNS.items()
+    absent = {name: pl.lit(None) for name in _COLUMNS if name not in rows.columns}
+    typed = rows.with_columns(**absent).select(pl.col(name).cast(kind) for name, kind in _COLUMNS.items())
+    return typed.with_columns(
+        bundle_discount=pl.when(pl.col("bundle_min_qty") < 2).then(0.0).otherwise("bundle_discount")
     )

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from agent.learning import update
-from agent.panel_items import costs_of, latest_facts, money, price_step
+from agent.learning import ROUNDING, update
+from agent.panel_items import costs_of, latest_facts, money, price_step, with_context
 from connectors.errors import InputError
 from connectors.files.panels import check_panel
 from models.errors import NotEnoughData
@@ -27,9 +27,7 @@ HISTORY = 730  # periods that the model sees
 MIN_GAIN = 0.0005  # nobody has to approve a change, so smaller ones are worth making
 KEY = ("date", "sku")
 
-_DECIDED = pl.Schema(
-    {"date": pl.Date, "sku": pl.String} | dict.fromkeys(("price", "perturbation", "exploration"), pl.Float64)
-)
+_DECIDED = pl.Schema({"date": pl.Date, "sku": pl.String, "price": pl.Float64, "perturbation": pl.Float64})
 
 
 class Pricer:
@@ -42,6 +40,7 @@ class Pricer:
         self._seed, self._policy = seed, policy
         self._limits = Limits(max_drift=money(max_drift))
         self._panel = pl.DataFrame()
+        self._facts = pl.DataFrame()
         self._posterior: Posterior | None = None
         self._scorecard = Scorecard()
         self._failure: str | None = None
@@ -50,13 +49,12 @@ class Pricer:
         self._bases: dict[str, Decimal] = {}
         self._plan: Plan | None = None
         self._block = -1
-        self._exploration: dict[str, float] = {}
 
     def observe(self, history: Any) -> None:
         """Take panel rows, Polars or pandas. A row for a day and SKU already seen replaces the old one."""
         if not len(history) and self._posterior is not None:
             return
-        panel = self._with_own_randomness(check_panel(history))
+        panel = self._with_own_prices(check_panel(history))
         if self._panel.height:
             kept = self._panel.join(panel, on=KEY, how="anti")
             panel = pl.concat([kept, panel], how="diagonal_relaxed")
@@ -64,6 +62,7 @@ class Pricer:
         window = panel.filter(pl.col("date") >= panel["date"].unique().sort().tail(HISTORY).min())
         result = update(window, self._posterior, self._scorecard, self._seed)
         self._panel, self._posterior = panel, result.posterior
+        self._facts = _with_newcomers(latest_facts(panel), self._facts)
         self._scorecard, self._failure = result.scorecard, result.failure
 
     def decide(self, day: date | str, context: Any = None) -> pl.DataFrame:
@@ -71,10 +70,14 @@ class Pricer:
         posterior, day = self._fitted(), _as_date(day)
         if self._plan is not None and day < self._plan.starts:
             raise InputError(f"Can't decide for {day}: pricing began on {self._plan.starts}.")
-        facts = latest_facts(self._panel, _planned(context, day))
+        planned = self._panel.clear()
+        if context is not None and len(context):
+            planned = check_panel(context, required=("sku",))
+        facts = with_context(self._facts, planned, day)
         if self._plan is None:
             self._limits = replace(self._limits, price_step=price_step(self._panel["price"]))
         items = self._items(facts)
+        self._facts = _with_newcomers(self._facts, facts)
 
         starts = self._plan.starts if self._plan else day
         block = (day - starts).days // self._limits.block_days
@@ -98,16 +101,17 @@ class Pricer:
             raise NotEnoughData("Call observe with some sales history first.")
         return self._posterior
 
-    def _with_own_randomness(self, rows: pl.DataFrame) -> pl.DataFrame:
-        """Mark the rows whose price was ours with what we randomised in it."""
+    def _with_own_prices(self, rows: pl.DataFrame) -> pl.DataFrame:
+        """Mark the rows whose price came from `decide`, and fill in their nudge if it was left out."""
         if "perturbation" not in rows.columns:
             rows = rows.with_columns(perturbation=pl.lit(None, pl.Float64))
-        rows = rows.join(self._decided, on=KEY, how="left", suffix="_set")
-        ours = (pl.col("price") / pl.col("price_set") - 1).abs() < 1e-6
-        return rows.with_columns(
-            perturbation=pl.coalesce("perturbation", pl.when(ours).then("perturbation_set"), 0.0),
-            exploration=pl.when(ours).then("exploration").otherwise(0.0),
-        ).drop("price_set", "perturbation_set")
+        decided = self._decided.sort("date")
+        rows = rows.sort("date").join_asof(
+            decided, on="date", by="sku", suffix="_set", check_sortedness=False
+        )
+        ours = ((pl.col("price") / pl.col("price_set") - 1).abs() < ROUNDING).fill_null(False)
+        nudge = pl.coalesce("perturbation", pl.when(ours).then("perturbation_set"), 0.0)
+        return rows.with_columns(perturbation=nudge, closed_loop=ours).drop("price_set", "perturbation_set")
 
     def _items(self, facts: pl.DataFrame) -> list[Item]:
         grid, items = PriceGrid(self._limits), []
@@ -135,7 +139,7 @@ class Pricer:
         curves = posterior.curves(DRAWS, seed)
         advice = advise(curves, items, self._limits, self._policy, seed, MIN_GAIN, posterior.period_days)
         self._plan = draft_plan(curves, items, starts, date.max, self._seed)
-        self._block, self._exploration = block, advice.exploration
+        self._block = block
         moved = {each.sku: each.price for each in advice.suggestions}
         return [replace(item, price=moved[item.sku]) if item.sku in moved else item for item in items]
 
@@ -156,15 +160,13 @@ class Pricer:
         planned = set(self._plan.skus)
         newcomers = tuple(item.sku for item in items if item.sku not in planned)
         self._plan = replace(self._plan, skus=self._plan.skus + newcomers)
-        resting = set(facts.filter(pl.col("locked") | pl.col("sold_out"))["sku"])
+        resting = set(facts.filter("resting")["sku"])
         items = [replace(item, locked=True) if item.sku in resting else item for item in items]
 
         chosen = {item.sku: (float(item.price), 0.0) for item in items}
         nudges = assign(self._plan, items, self._limits, day).nudges
         chosen |= {nudge.sku: (float(nudge.price), nudge.perturbation) for nudge in nudges}
-        rows = [
-            (day, sku, *chosen.get(sku, (None, 0.0)), self._exploration.get(sku, 0.0)) for sku in facts["sku"]
-        ]
+        rows = [(day, sku, *chosen.get(sku, (None, 0.0))) for sku in facts["sku"]]
         decided = pl.DataFrame(rows, schema=_DECIDED, orient="row")
         self._decided = pl.concat([self._decided.filter(pl.col("date") != day), decided])
         return decided.select("sku", "price", "perturbation")
@@ -179,23 +181,12 @@ def _as_date(day: date | str) -> date:
         raise InputError(f"{day!r} is not a date such as 2026-01-31.") from None
 
 
-def _planned(context: Any, day: date) -> pl.DataFrame | None:
-    """Each SKU's planned row for `day`. Rows for other days only introduce a SKU and its costs."""
-    if context is None or not len(context):
-        return None
-    rows = check_panel(context, required=("sku",))
-    if "date" not in rows.columns:
-        return rows
-    today = pl.col("date").fill_null(day) == day
-    daily = [
-        name
-        for name in rows.columns
-        if name not in ("date", "sku", "shop", "product", "category", "price", "unit_cost", "fee_rate")
-    ]
-    nearest_last = rows.sort((pl.col("date").fill_null(day) - day).abs(), descending=True)
-    return nearest_last.unique("sku", keep="last").with_columns(
-        pl.when(today).then(name).alias(name) for name in daily
-    )
+def _with_newcomers(facts: pl.DataFrame, others: pl.DataFrame) -> pl.DataFrame:
+    """Keeps SKUs that only a context has named."""
+    if others.is_empty():
+        return facts
+    newcomers = others.join(facts, on="sku", how="anti")
+    return pl.concat([facts, newcomers.select(facts.columns)], how="vertical_relaxed")
 
 
 def _one_shop(panel: pl.DataFrame) -> pl.DataFrame:
