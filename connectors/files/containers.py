@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 from typing import IO, cast
 
-from isal import igzip, isal_zlib
+from isal import igzip, igzip_lib
 
 from connectors.errors import InputError
 
@@ -24,7 +24,8 @@ MAX_SHEET_CELLS = 30_000_000  # a workbook's cell takes several times the memory
 
 ZIP = b"PK\x03\x04"
 _GZIP = b"\x1f\x8b"
-_CHUNK = 1 << 18
+CHUNK = 1 << 18
+_UNPACKING_ERRORS = (EOFError, gzip.BadGzipFile, igzip_lib.IsalError, zlib.error, zipfile.BadZipFile)
 
 
 @dataclass(frozen=True)
@@ -81,7 +82,7 @@ def open_source(source: Source) -> Iterator[IO[bytes]]:
         stream.seek(0)
         try:
             yield stream
-        except (EOFError, gzip.BadGzipFile, isal_zlib.error, zlib.error, zipfile.BadZipFile) as error:
+        except _UNPACKING_ERRORS as error:
             raise HalfCopied(source.name, "it can't be unpacked") from error
 
 
@@ -130,7 +131,7 @@ def begins_with(stream: IO[bytes], signature: bytes) -> bool:
 
 
 def chunks(stream: IO[bytes], allowance: Allowance) -> Iterator[bytes]:
-    while chunk := stream.read(_CHUNK):
+    while chunk := stream.read(CHUNK):
         allowance.spend(size=len(chunk))
         yield chunk
 

@@ -35,10 +35,10 @@ def read_costs(table: Table, found: Match, options: ReadOptions) -> tuple[list[C
     # A fee of 0.125 beside a cost of 18.000 says nothing of the cost, so money is read apart from the rate.
     money = read_numbers(table, {n: c for n, c in numeric.items() if n != "fee_rate"}, options.decimal)
     one_currency(table.name, money.currencies)
-    cells = money.values | {name: table.label(columns[name]) for name in columns if name not in numeric}
+    cells = money.values | table.labels({name: columns[name] for name in columns if name not in numeric})
     if "fee_rate" in columns:
         cells["fee_rate"] = _fee_rates(table, columns["fee_rate"], options)
-    table.check(columns["sku"], cells["sku"].is_null(), "is empty")
+    table.check(columns["sku"], cells["sku"].is_null(), "needs a value")
     for name, column in numeric.items():
         check_range(table, column, cells[name], _NUMBERS[name])
     if "min_price" in cells and "max_price" in cells:

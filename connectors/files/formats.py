@@ -7,6 +7,7 @@ import zipfile
 from collections import Counter
 from collections.abc import Iterator
 from itertools import islice
+from string import ascii_letters
 from typing import IO
 
 import fastexcel
@@ -15,6 +16,7 @@ import webencodings
 
 from connectors.errors import InputError
 from connectors.files.containers import (
+    CHUNK,
     MAX_BYTES,
     MAX_ROWS,
     MAX_SHEET_CELLS,
@@ -27,7 +29,8 @@ from connectors.files.containers import (
 TOP_ROWS = 50  # the header is among these
 _TOP_BYTES = 100_000
 _SEPARATORS = ",;\t|"
-_FILLED_CELL = r"""\sr=["'][A-Za-z]{1,7}\d{1,12}["'][^>/]*>"""
+_FILLED_CELL = r"""\sr=["'][A-Za-z]{1,7}[0-9]{1,12}["'][^>/]*>"""
+_FAR_CELL = r"""r=["'](?i-u:[a-z]{3}|[h-z][a-z]|[a-z]+[0-9]{6})"""  # past column GZ or row 99,999
 
 
 def read_csv(name: str, stream: IO[bytes], allowance: Allowance) -> pl.DataFrame:
@@ -35,7 +38,10 @@ def read_csv(name: str, stream: IO[bytes], allowance: Allowance) -> pl.DataFrame
     buffer, lines = io.BytesIO(), 0
     for text in webencodings.iter_decode(chunks(stream, allowance), "utf-8")[0]:
         buffer.write(chunk := text.encode())
-        lines += chunk.count(b"\n") or chunk.count(b"\r")
+        ends = chunk.count(b"\n") or chunk.count(b"\r")
+        if not ends and len(chunk) > _TOP_BYTES:
+            raise InputError(f"{name} is not a table: it has a row of more than {_TOP_BYTES:,} bytes.")
+        lines += ends
         allowance.check(lines, MAX_ROWS, "rows")
     data = buffer.getvalue()
     if not data.strip():
@@ -43,7 +49,7 @@ def read_csv(name: str, stream: IO[bytes], allowance: Allowance) -> pl.DataFrame
     if data.endswith(b"\0"):
         raise HalfCopied(name, "it ends in blank bytes")
     top = data[:_TOP_BYTES].decode(errors="ignore")
-    if "\0" in top:
+    if top.count("\0") * 50 > len(top):
         raise InputError(f"{name} is not a table. Give a CSV, xlsx or Parquet file.")
     if "\n" not in top:
         data = data.replace(b"\r", b"\n")
@@ -103,40 +109,43 @@ def _requoted(name: str, data: bytes, separator: str) -> bytes:
 
 def read_workbook(name: str, data: bytes, allowance: Allowance) -> dict[str, pl.DataFrame]:
     """The visible sheets."""
-    check_workbook(name, data, allowance)
+    _check_extent(open_zip(name, io.BytesIO(data), allowance), allowance)
+    grids = {}
     try:
         book = fastexcel.read_excel(data)
-        sheets = (
-            book.load_sheet(title, header_row=None, skip_rows=0, dtypes="string")
-            for title in book.sheet_names
-        )
-        return {sheet.name: sheet.to_polars() for sheet in sheets if sheet.visible == "visible"}
-    except fastexcel.FastExcelError as error:
+        for title in book.sheet_names:
+            sheet = book.load_sheet(title, header_row=None, skip_rows=0, dtypes="string")
+            allowance.spend(rows=sheet.height, columns=sheet.width)
+            allowance.check(allowance.cells, MAX_SHEET_CELLS, "cells")
+            if sheet.visible == "visible":
+                grids[title] = sheet.to_polars()
+    except (fastexcel.FastExcelError, RuntimeError) as error:
         raise InputError(f"{name} can't be opened as a workbook. Save it again as xlsx or CSV.") from error
+    return grids
 
 
-def check_workbook(name: str, data: bytes, allowance: Allowance) -> None:
+def _check_extent(archive: zipfile.ZipFile, allowance: Allowance) -> None:
     """A sheet is loaded as a full rectangle, so one far-off cell could take all memory. Measure it first."""
-    archive = open_zip(name, io.BytesIO(data), allowance)
-    cells = 0
     for member in archive.infolist():
-        rows, columns = _extent(archive, member, allowance)
-        allowance.spend(rows=rows, columns=columns)
-        cells += rows * columns
-        allowance.check(cells, MAX_SHEET_CELLS, "cells")
+        allowance.spend(size=member.file_size)
+        if not any(text.str.contains(_FAR_CELL).item() for text in _texts(archive, member)):
+            continue
+        rows, columns = 0, 0
+        for text in _texts(archive, member):
+            cells = text.str.extract_all(_FILLED_CELL).explode().drop_nulls().str.slice(4)
+            numbers = cells.str.strip_chars_start(ascii_letters).str.extract(r"^\d+", 0).cast(pl.Int64)
+            rows = max([rows, *numbers.top_k(1)])
+            columns = max([columns, *map(column_number, cells.str.extract(r"^\D+", 0).unique())])
+            allowance.check(rows * columns, MAX_SHEET_CELLS, "cells")
 
 
-def _extent(archive: zipfile.ZipFile, member: zipfile.ZipInfo, allowance: Allowance) -> tuple[int, int]:
-    rows, columns, carried = 0, 0, b""
+def _texts(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> Iterator[pl.Series]:
+    """Pieces that overlap, so that no cell's tag is lost between two."""
+    carried = b""
     with archive.open(member) as stream:
-        for chunk in chunks(stream, allowance):
-            text, carried = (carried + chunk).decode(errors="ignore"), chunk[-200:]
-            cells = pl.Series([text]).str.extract_all(_FILLED_CELL).explode().drop_nulls()
-            if cells.len():
-                rows = max(rows, cells.str.extract(r"(\d+)").cast(pl.Int64).sort()[-1])
-                letters = cells.str.extract(r"""["']([A-Za-z]+)""").unique()
-                columns = max(columns, *map(column_number, letters))
-    return rows, columns
+        while chunk := stream.read(CHUNK):
+            yield pl.Series([(carried + chunk).decode(errors="ignore")])
+            carried = chunk[-200:]
 
 
 def column_number(letters: str) -> int:

@@ -88,7 +88,7 @@ def _plain(cells: pl.Series, decimal: DecimalMark | None) -> tuple[pl.Series, se
 
 def _spellings(text: pl.Series, is_flag: bool) -> pl.DataFrame:
     """Each distinct cell with its bare digits, its currency, and what to divide by."""
-    cell = pl.col("cell").str.to_lowercase()
+    cell = pl.col("cell").str.normalize("NFKC").str.to_lowercase()
     cell = pl.when(~cell.is_in(BLANKS)).then(cell.replace(_TRUTHS) if is_flag else cell)
     digits = (
         cell.str.replace(rf"^([-−(]?)\s*{_UNIT}\s*|\s*{_UNIT}(\)?)$", "${1}${4}")

@@ -63,12 +63,12 @@ def _read_cells(table: Table, found: Match, options: ReadOptions) -> tuple[pl.Da
         flags=["in_bundle"],
         two_decimals=layout.marketplace is not None,
     )
-    cells = numbers.values | {
-        name: table.label(columns[name]) for name in (*_LABELS, "shop") if name in columns
-    }
+    cells = numbers.values | table.labels(
+        {name: columns[name] for name in (*_LABELS, "shop") if name in columns}
+    )
     cells["order_id"] = table.text(columns["order_id"])
     for name in {*layout.required, "shop"} & set(cells) - {"sku", "line_discount"}:
-        table.check(columns[name], cells[name].is_null(), "is empty")
+        table.check(columns[name], cells[name].is_null(), "needs a value")
     for name in {"order_id", "line_id", "sku"} & set(cells):
         _check_not_rounded(table, columns[name], cells[name])
     for name in set(_COUNTS) & set(cells):
@@ -94,7 +94,7 @@ def _check_not_rounded(table: Table, column: int, codes: pl.Series) -> None:
 def _statuses(table: Table, column: int, may_be_blank: bool) -> pl.Series:
     text = table.label(column)
     if not may_be_blank:
-        table.check(column, text.is_null(), "is empty")
+        table.check(column, text.is_null(), "needs a value")
     words = text.drop_nulls().unique()
     meaning = pl.coalesce(
         pl.when(pl.first().str.to_lowercase().str.contains(pattern)).then(pl.lit(status.value, _STATUS))

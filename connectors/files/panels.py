@@ -50,7 +50,7 @@ def _from_pandas(frame: Any) -> pl.DataFrame:
 def read_panel(table: Table, found: Match, options: ReadOptions) -> pl.DataFrame:
     columns = dict(found.columns)
     currency = columns.pop("currency", None)
-    panel = {name: table.label(columns[name]) for name in ("sku", *GROUPS) if name in columns}
+    panel = table.labels({name: columns[name] for name in ("sku", *GROUPS) if name in columns})
     measured = {name: column for name, column in columns.items() if name not in panel and name != "date"}
     flags = [name for name in measured if MEASURES.get(name, FLAG) is FLAG]
     numbers = read_numbers(table, measured, options.decimal, flags=flags)
@@ -61,7 +61,7 @@ def read_panel(table: Table, found: Match, options: ReadOptions) -> pl.DataFrame
         panel["date"] = read_times(table, columns["date"], options).cast(pl.Date)
     for name in ("sku", "shop"):
         if name in panel:
-            table.check(columns[name], panel[name].is_null(), "is empty")
+            table.check(columns[name], panel[name].is_null(), "needs a value")
     if "price_source" in panel:
         source = panel["price_source"] = panel["price_source"].str.to_lowercase().fill_null(PRICE_SOURCES[0])
         table.check(columns["price_source"], ~source.is_in(PRICE_SOURCES), "must be 'listed' or 'orders'")

@@ -79,7 +79,10 @@ def read_file(
         return PanelFile(source.name, merge_panels(panels))
     if costs:
         return CostsFile(source.name, list(costs.values()), dict(left_out))
-    raise InputError(f"{source.name} has headers but no usable rows.")
+    reasons = sorted({reason for part in orders for reason in part.left_out})
+    raise InputError(
+        f"{source.name} has headers but no usable rows{': ' * bool(reasons)}{'; '.join(reasons)}."
+    )
 
 
 def _order_file(name: str, found: Match, parts: list[OrderTable], several_shops: bool) -> OrderFile:
@@ -111,6 +114,8 @@ def read_dated_table(source: Source, columns: Sequence[str], options: ReadOption
         places = {name: _column(table, options.columns.get(name, name)) for name in columns}
         values = read_numbers(table, places, options.decimal, flags=columns).values
         frames.append(pl.DataFrame({"date": dates} | {name: values[name] for name in places}))
+    if not any(frame.height for frame in frames):
+        raise InputError(f"{source.name} has headers but no rows.")
     return pl.concat(frames).sort("date", maintain_order=True)
 
 

@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import IO, NoReturn
@@ -32,8 +32,11 @@ _TOTALS = ("total", "totals", "grandtotal", "sum", "รวม", "รวมทั
 @lru_cache(maxsize=4096)
 def header_key(header: str) -> str:
     """A header without its case, spacing, punctuation or Unicode form."""
-    text = unicodedata.normalize("NFKC", header).casefold()
-    return "".join(letter for letter in text if unicodedata.category(letter)[0] in "LMN")
+    return "".join(letter for letter in _folded(header) if unicodedata.category(letter)[0] in "LMN")
+
+
+def _folded(text: str) -> str:
+    return unicodedata.normalize("NFKC", text).casefold().rstrip(".")
 
 
 @dataclass(frozen=True)
@@ -71,10 +74,19 @@ class Table:
     def text(self, column: int) -> pl.Series:
         """Trimmed cells; null where blank."""
         cells = self.cells.to_series(column)
-        if cells.dtype.is_float():  # pandas turns whole-number codes with gaps into 731.0
-            cells = cells.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
+        if cells.dtype.is_float():
+            cells = cells.fill_nan(None)
         cells = cells.cast(pl.String, strict=False).str.strip_chars()
+        # pandas turns a column of whole-number codes into 731.0 where it has gaps.
+        if cells.head(9).str.ends_with(".0").all() and cells.str.contains(r"^\d+\.0$").all():
+            cells = cells.str.strip_suffix(".0")
         return cells.replace("", None) if (cells == "").any() else cells
+
+    def labels(self, columns: Mapping[str, int]) -> dict[str, pl.Series]:
+        return {
+            name: _one_spelling(self.label(column)) if name == "category" else self.label(column)
+            for name, column in columns.items()
+        }
 
     def label(self, column: int) -> pl.Series:
         """Codes and names, spelt one way however the file was saved."""
@@ -86,7 +98,7 @@ class Table:
                 cells.str.contains("\ufffd", literal=True),
                 "has letters that are not UTF-8. Save the file as 'CSV UTF-8' or xlsx",
             )
-        tidy = spellings.str.normalize("NFC")
+        tidy = spellings.str.normalize("NFC").str.replace_many({"\xa0": " ", "\u200b": "", "\0": ""})
         if self.escaped:
             tidy = tidy.str.replace(r"^'('*[=+\-@])", "$1").str.replace(r'^="(.*)"$', "$1")
         return cells if tidy.equals(spellings) else cells.replace_strict(spellings, tidy)
@@ -108,6 +120,14 @@ class Table:
     def check(self, column: int, wrong: pl.Series, cause: str) -> None:
         if wrong.any():
             self.refuse(column, wrong, cause)
+
+
+def _one_spelling(names: pl.Series) -> pl.Series:
+    """Tea, TEA and Tea. are one category, under whichever comes first."""
+    first: dict[str, str] = {}
+    spellings = names.drop_nulls().unique(maintain_order=True)
+    usual = {spelling: first.setdefault(_folded(spelling), spelling) for spelling in spellings}
+    return names if len(first) == len(usual) else names.replace(usual)
 
 
 def read_tables(source: Source, known: Collection[str]) -> Iterator[Table]:

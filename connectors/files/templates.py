@@ -141,7 +141,7 @@ def _recognise(name: str, sheets: dict[str, pl.DataFrame]) -> tuple[str, str, Ta
 def _rows_by_sku(table: Table, columns: dict[str, int], today: date) -> defaultdict[str, list[_Row]]:
     money: dict[str, int] = {name: columns[name] for name in ("price", "special_price") if name in columns}
     amounts = read_numbers(table, money, None, two_decimals=True).values
-    cells = pl.DataFrame({name: table.label(column) for name, column in columns.items()} | amounts)
+    cells = pl.DataFrame(table.labels(columns) | amounts)
     rows = defaultdict(list)
     for number, text in zip(table.rows, cells.iter_rows(named=True), strict=True):
         price, special = (text.pop(name, None) for name in ("price", "special_price"))

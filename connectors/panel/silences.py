@@ -97,7 +97,7 @@ def on_sale(sold: Mask, listed: Mask) -> tuple[Mask, Mask]:
     if listed.any():
         # A snapshot covers the whole shop. A SKU missing from the latest one is off the shelf, unless it
         # goes on selling under a code that snapshots have never had.
-        latest = neighbours(listed.any(axis=0))[0]
+        latest = neighbours(listed.max(axis=0))[0]
         missing = (latest >= 0) & ~listed[:, latest]
         off_sale |= missing & (never_again | np.logical_or.accumulate(listed, axis=1))
     return seen | (launched & ~off_sale), silent & ~listed

@@ -129,7 +129,8 @@ def test_lazada_has_a_row_for_each_unit():
 def test_credit_notes_undo_the_sale_they_mirror_and_every_line_is_accounted_for():
     file = read(
         HEADER + "1,2026-03-01 09:00,A,80000,2\nC2,2026-03-01 09:12,A,-80000,2\n3,2026-03-01 10:00,A,6,2\n"
-        "C4,2026-03-09 10:00,A,-6,2\n5,2026-03-09 11:00,A,0,2\n6,2026-03-09 11:00,,1,2\n7,2026-03-09 11:00,B,1,-9\n"
+        "C4,2026-03-09 10:00,A,-6,2\n5,2026-03-09 11:00,A,0,2\n"
+        "6,2026-03-09 11:00,,1,2\n7,2026-03-09 11:00,B,1,-9\n"
     )
     assert file.lines["status"].to_list() == ["cancelled", "returned"]
     assert list(file.left_out.values()) == [2, 1, 1, 1]
@@ -161,7 +162,7 @@ def test_map_names_columns_and_a_line_total_can_stand_for_the_price():
         (ORDERS, {"status": "State"}, "no column 'State' for --map status"),
         (ORDERS.replace("1250.5", "RM 5").replace(",8", ",฿8"), {}, r"currencies are mixed \(MYR, THB\)"),
         (ORDERS.replace(",1,8", ",1.5,8"), {}, "row 3, column 'quantity': '1.5' is not a whole number"),
-        (ORDERS.replace(",8", ","), {}, "row 3, column 'unit_price': the cell is empty"),
+        (ORDERS.replace(",8", ","), {}, "row 3, column 'unit_price': the cell needs a value"),
         (ORDERS.replace("\n2,", "\n5.8E+17,"), {}, "a spreadsheet has rounded"),
         (HEADER.strip() + ",status\n1,2026-03-01,A,1,1,zzz\n", {}, "'zzz' is not a status"),
         (HEADER.strip() + ",shop\n1,2026-03-01,A,1,1,x\n1,2026-03-01,A,1,1,y\n", {}, "orders of 2 shops"),

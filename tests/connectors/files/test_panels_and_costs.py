@@ -42,6 +42,11 @@ def test_a_frame_must_have_what_is_required():
         check_panel(pl.DataFrame(ROWS).drop("units"))
 
 
+def test_a_category_typed_two_ways_is_one():
+    costs = read("sku,cost,category\nA,1,Tea\nB,1,TEA.\nC,1,Tea+\n").costs
+    assert [cost.category for cost in costs] == ["Tea", "Tea", "Tea+"]
+
+
 def test_a_costs_sheet_is_exact_and_packs_take_their_contents_cost():
     sheet = read(
         "SKU;Cost;Fee %;Category;Base item;Pack size;Min price;Max price\n"

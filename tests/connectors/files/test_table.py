@@ -32,6 +32,8 @@ FORMS = {
     "header pasted twice": ORDERS.replace("\n2,", f"\n{HEADER}2,"),
     "total row": ORDERS + "Total,,,3,\n",
     "code kept as text for Excel": ORDERS.replace("007", '"=""007"""'),
+    "no-break space and wide digits": ORDERS.replace("c đ", "c\xa0đ").replace(",8", ",８"),
+    "order numbers as floats": ORDERS.replace("\n1,", "\n1.0,").replace("\n2,", "\n2.0,"),
     "gzip": gzip.compress(ORDERS.encode()),
     "workbook of text": workbook(orders=ROWS),
     "typed workbook behind a cover sheet": workbook(
@@ -81,11 +83,12 @@ def test_a_half_copied_file_is_refused(data):
         (zipped({"photo.jpg": "x"}), "holds no CSV"),
         (zipped({"a.csv": ORDERS, "b.csv": "sku,cost\nA,1\n"}), "mixes two kinds"),
         (HEADER, "no usable rows"),
+        (gzip.compress(b"a" * 10**6), "a row of more than"),
         ("Title\n\n" + ORDERS + "3,2026-03-15,A,1,1,250.50\n", "row 6: there are more cells than headers"),
         (ORDERS.replace("Cốc đỏ", "Café").encode("cp1252"), "row 3, column 'sku'.*not UTF-8"),
         ("sku,cost,cost\nA,1,2\n", "2 columns headed 'cost'"),
     ],
-    ids=range(10),
+    ids=range(11),
 )
 def test_a_wrong_file_gets_its_cause(data, cause):
     with pytest.raises(InputError, match=cause):

@@ -4,6 +4,8 @@ from decimal import Decimal
 import numpy as np
 import polars as pl
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from connectors.errors import InputError
 from connectors.files.panels import check_panel
@@ -184,6 +186,29 @@ def test_traffic_nudges_and_costs_follow_a_merged_code():
     assert column(panel, "impressions") == [7, 0, None]
     assert column(panel, "perturbation") == [0.04, 0, 0]
     assert panel.select("sku", "unit_cost", "category").unique().rows() == [("A", 4.5, "mugs")]
+
+
+ANY_LINE = st.builds(
+    line,
+    st.integers(0, 12),
+    order_id=st.sampled_from("wxyz"),
+    sku=st.sampled_from(["A", "B", None]),
+    product_name=st.sampled_from(["Mug", None]),
+    price=st.sampled_from([0.0, 9.0, 10.0, 2e9, None]),
+    quantity=st.sampled_from([1, 2, 50]),
+    status=st.sampled_from(["placed", "returned", "cancelled"]),
+    in_bundle=st.sampled_from([None, False, True]),
+    subsidy=st.sampled_from([None, 3.0]),
+    seller_voucher=st.sampled_from([None, 0.0, 99.0]),
+)
+
+
+@given(st.lists(ANY_LINE, max_size=30))
+def test_any_lines_give_a_valid_panel_with_every_unit_and_no_invented_price(rows):
+    panel = check_panel(build_panel(lines(rows)).panel)
+    sales = [row for row in rows if row["status"] != "cancelled" and row["price"] != 0]
+    assert panel["units"].sum() == sum(row["quantity"] for row in sales)
+    assert set(panel["price"]) <= {None, *(row["price"] for row in sales)}
 
 
 def test_a_grid_past_the_limit_is_refused(monkeypatch):

@@ -36,8 +36,21 @@ def test_a_second_price_list_never_looks_like_a_price_change(seed, dates_only):
     if dates_only:
         shop = shop.with_columns(pl.col("ordered_at").dt.truncate("1d"))
     days = sold_days(shop)
+    assert days["price"].null_count() < 0.01 * days.height
     assert days.select((pl.col("price") != pl.col("price").mode().first().over("sku")).mean()).item() < 0.002
     assert (days["price"] == 10).mean() > 0.9
+
+
+def test_whole_orders_on_another_list_set_no_price_even_where_they_are_all_that_a_sku_has_for_weeks():
+    def order(number, name, skus, price):
+        return [line(number, order_id=f"{name}{number}", sku=sku, price=price) for sku in skus]
+
+    shop = []
+    for number in range(40):
+        for name in "xyz":
+            shop += order(number, name, "ABCDE" if number < 20 else "ABCDEF", 10.0)
+        shop += order(number, "web", "ABCDEF", 20.0)
+    assert sold_days(lines(shop))["price"].unique().to_list() == [10]
 
 
 def test_nudges_are_kept_exactly_even_for_slow_skus():
@@ -66,6 +79,17 @@ def test_real_changes_show_through_tiers(second_list):
     right = days["price"].to_numpy() == true_price(days["day"].to_numpy())
     assert right.mean() > 0.97
     assert right[days["day"].is_between(120, 133)].mean() > 0.8
+
+
+def test_one_day_campaigns_show_in_a_shop_where_some_buyers_always_get_a_deal():
+    usual = random_shop(lambda *line: line[3].choice([10, 9], p=[0.85, 0.15]), [2], quantities=[1])
+    campaigns = [
+        line(number, hour / 2, sku="S00", price=7.0) for number in range(9, 200, 15) for hour in range(40)
+    ]
+    days = sold_days(pl.concat([usual, lines(campaigns)]))
+    assert days["price"].null_count() <= 3  # only deals sold, and the price differs on either side
+    days = days.drop_nulls("price")
+    assert days["price"].to_list() == [7 if number % 15 == 9 else 10 for number in days["day"]]
 
 
 def test_a_flash_day_has_the_price_most_orders_paid():
