@@ -1,6 +1,6 @@
 """Does a driver move on its own, or with the demand that it seems to cause?
 
-Passing proves nothing: a driver set from same-day knowledge alone leaves no trace in either test.
+Passing proves nothing: a driver set from knowledge of the next few days can look just like a cause.
 """
 
 import numpy as np
@@ -10,11 +10,12 @@ from models.attribution.result import Verdict
 from models.curves import Floats
 
 _FOLLOWS_LEVEL = 0.03
-_ANTICIPATES_LEVEL = 0.02
+_ANTICIPATES_LEVEL = 0.005
 _RANDOMISED_LEVEL = 0.01
 _OWN_LAGS = 7
 _WINDOWS = (1, 2, 7, 28)
 _HORIZON = 7
+_CLIPPED = 0.025
 
 
 def follows(driver: Floats, baseline: Floats, known: Floats) -> float:
@@ -24,16 +25,15 @@ def follows(driver: Floats, baseline: Floats, known: Floats) -> float:
     """
     own_past = [_delayed(driver, lag) for lag in range(1, _OWN_LAGS + 1)]
     given = np.column_stack([known, *own_past, _past_mean(driver, _WINDOWS[-1])])
-    tested = np.column_stack([_past_mean(baseline, window) for window in _WINDOWS])
+    means = np.column_stack([_past_mean(baseline, window) for window in _WINDOWS])
+    tested = np.diff(means, append=0)
     return _score_test(driver[_OWN_LAGS:], tested[_OWN_LAGS:], given[_OWN_LAGS:])
 
 
 def anticipates(lagged: Floats, shock: Floats, known: Floats) -> float:
-    """The p-value of "the driver foretells no shock beyond its fitted carry-over".
-
-    A driver raised ahead of expected demand leads the outcome in a pattern that no carry-over gives.
-    """
-    return _score_test(shock, lagged[:, : _HORIZON + 1], known)
+    """The p-value of "the driver foretells nothing once its carry-over has ended", a placebo test."""
+    beyond = np.column_stack([_delayed(lagged[:, -1], lag) for lag in range(1, _HORIZON + 1)])
+    return _score_test(shock[_HORIZON:], beyond[_HORIZON:], np.hstack([known, lagged])[_HORIZON:])
 
 
 def judge(follows_p: float, anticipates_p: float, randomised: bool) -> tuple[Verdict, str]:
@@ -50,7 +50,7 @@ def judge(follows_p: float, anticipates_p: float, randomised: bool) -> tuple[Ver
     if anticipates_p < _ANTICIPATES_LEVEL:
         return (
             Verdict.CONFOUNDED,
-            f"It moves ahead of the outcome in a way carry-over can't explain, {advice}",
+            f"It foretells the outcome past its last lag, {advice} If it acts for longer, add lags.",
         )
     return (
         Verdict.OBSERVED,
@@ -69,10 +69,16 @@ def _past_mean(values: Floats, window: int) -> Floats:
 
 def _score_test(target: Floats, tested: Floats, given: Floats) -> float:
     """Wooldridge's score test, which holds when the spread of `target` varies."""
-    both = np.column_stack([target, tested])
-    left = both - given @ np.linalg.lstsq(given, both)[0]
-    if left[:, 0].std() < 1e-6 * target.std():
+
+    def unexplained(values: Floats) -> Floats:
+        left: Floats = values - given @ np.linalg.lstsq(given, values)[0]
+        return left
+
+    left = unexplained(np.column_stack([target, tested]))
+    if left[:, 0].std() <= 1e-6 * target.std():
         return 1.0  # a fixed schedule, such as every Monday, responds to nothing
+    # Unclipped, one spike would swamp the evidence of every other period.
+    left = unexplained(np.clip(left, *np.quantile(left, [_CLIPPED, 1 - _CLIPPED], axis=0)))
     scores = left[:, :1] * left[:, 1:]
     slopes, _, rank, _ = np.linalg.lstsq(scores, np.ones(len(scores)))
     return float(chdtrc(rank, (scores @ slopes).sum()))

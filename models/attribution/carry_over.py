@@ -17,7 +17,10 @@ from numpyro.infer.util import constrain_fn, potential_energy
 
 from models.curves import Floats
 
-WARM_UP = 100
+WARM_UP = 120
+
+_FREE_STEPS = 30
+_FREE_SD = 0.2
 _MAX_TREE_DEPTH = 6
 
 
@@ -50,39 +53,67 @@ def _walk_basis(lags: int) -> Floats:
 
 
 class Chain:
-    """NUTS, one step at a time, on evidence that changes between steps. The first `WARM_UP` steps adapt."""
+    """One step at a time, on evidence that changes between steps. Discard the first `WARM_UP` steps.
 
-    def __init__(self, drivers: int, lags: int, seed: int) -> None:
-        self._shape, self._seed = (drivers, lags), seed
+    An effect has one sign over all its lags, so the wrong sign is a local mode that NUTS can't leave. The
+    first steps therefore fit each lag freely while the regimes settle, and NUTS starts from that curve.
+    """
+
+    def __init__(self, seed: int) -> None:
+        self._seed, self._steps = seed, 0
         self._state: HMCState | None = None
 
-    def step(self, evidence: Evidence) -> tuple[Floats, Floats]:
-        """A draw of the effects [driver] and the weights [driver, lag]."""
+    def step(self, evidence: Evidence) -> Floats:
+        """A draw of each driver's effect at each lag, [driver, lag]."""
+        self._steps += 1
+        if self._steps <= _FREE_STEPS:
+            return _free_curves(evidence)
         if self._state is None:
-            self._state = _start(np.uint32(self._seed % 2**32), *self._shape)
-        self._state, effect, weights = _step(self._state, evidence)
-        return np.asarray(effect, float), np.asarray(weights, float)
+            self._state = _start(_position_near(_free_curves(evidence)), np.uint32(self._seed % 2**32))
+        self._state, curves = _step(self._state, evidence)
+        return np.asarray(curves, float)
+
+
+def _free_curves(evidence: Evidence) -> Floats:
+    root = evidence.root.reshape(-1, len(evidence.target))
+    precision = root @ root.T + np.eye(len(root)) / _FREE_SD**2
+    return np.linalg.solve(precision, root @ evidence.target).reshape(evidence.root.shape[:2]).astype(float)
+
+
+def _position_near(curves: Floats) -> dict[str, Floats]:
+    drivers, lags = curves.shape
+    sign = np.sign((curves * np.abs(curves)).sum(1))
+    kept = np.maximum(sign[:, None] * curves, 0)
+    logits = np.log(kept + 0.1 * kept.max(1, keepdims=True) + 1e-9)
+    waves = logits @ np.linalg.pinv(_walk_basis(lags))
+    return {
+        "effect": sign * kept.sum(1),
+        "waves": waves,
+        "roughness": np.zeros(drivers),
+        "scale": np.zeros(drivers),
+    }
 
 
 def _kernel(potential: Any, position: dict[str, jax.Array], key: jax.Array) -> tuple[HMCState, Any]:
     init, sample = hmc(potential, algo="NUTS")
-    return init(position, WARM_UP, step_size=0.05, max_tree_depth=_MAX_TREE_DEPTH, rng_key=key), sample
+    return init(
+        position, WARM_UP - _FREE_STEPS, step_size=0.05, max_tree_depth=_MAX_TREE_DEPTH, rng_key=key
+    ), sample
 
 
-@partial(jax.jit, static_argnums=(1, 2))
-def _start(seed: jax.Array, drivers: int, lags: int) -> HMCState:
-    position = {name: jnp.zeros(drivers) for name in ("roughness", "scale", "effect")}
-    position["waves"] = jnp.zeros((drivers, lags - 1))
+@jax.jit
+def _start(position: dict[str, jax.Array], seed: jax.Array) -> HMCState:
+    """`_step` fills in the true energy, so any potential serves here."""
     return _strongly_typed(_kernel(lambda z: z["effect"].sum(), position, jax.random.PRNGKey(seed))[0])
 
 
 @jax.jit
-def _step(state: HMCState, evidence: Evidence) -> tuple[HMCState, jax.Array, jax.Array]:
+def _step(state: HMCState, evidence: Evidence) -> tuple[HMCState, jax.Array]:
     # A fresh state carries the energy and gradient under the new evidence.
     fresh, sample = _kernel(partial(potential_energy, model, (evidence,), {}), state.z, state.rng_key)
     state = sample(state._replace(potential_energy=fresh.potential_energy, z_grad=fresh.z_grad))
     values = constrain_fn(model, (evidence,), {}, state.z, return_deterministic=True)
-    return _strongly_typed(state), values["effect"], values["weights"]
+    return _strongly_typed(state), values["effect"][:, None] * values["weights"]
 
 
 def _strongly_typed(state: HMCState) -> HMCState:

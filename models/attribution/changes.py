@@ -11,7 +11,7 @@ _NEAR_SHARE = 0.04  # of the series: a change of slope is hard to date
 
 
 def find_changes(begins: Floats, trend: Floats, dates: Dates) -> Changes:
-    """`begins` and `trend` are [draw, period]. Breaks that fall close together across draws are one change."""
+    """`begins` and `trend` are [draw, period]. Breaks close together across draws are one change."""
     draws, periods = begins.shape
     near = max(_NEAR_PERIODS, round(_NEAR_SHARE * periods))
     draw, row = np.nonzero(begins)

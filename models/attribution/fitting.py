@@ -34,10 +34,11 @@ def attribute(
     # The matrices are small: extra BLAS threads only spin, and triple the time on a busy machine.
     with threadpool_limits(1, "blas"):
         draws = sample(series, seed)
-    if not all(np.isfinite(values).all() for values in draws) or np.ptp(draws.effect, axis=0).min() == 0:
+    effect = draws.curves.sum(-1)
+    if not all(np.isfinite(values).all() for values in draws) or np.ptp(effect, axis=0).min() == 0:
         raise FitFailed(f"The model of {outcome} did not converge.")
 
-    lagged, by_lag = series.lagged[:rows], draws.effect[..., None] * draws.weights
+    lagged, by_lag = series.lagged[:rows], draws.curves
     driven = np.einsum("rdl,dl->r", lagged, by_lag.mean(0))
     control = draws.control[:, :rows].mean(0)
     known = np.column_stack([np.ones(rows), series.time[:rows], series.controls[:rows]])
@@ -57,8 +58,8 @@ def attribute(
         actual=series.outcome_mean + scale * series.outcome,
         fitted=trend.mean(0) + scale * (driven + control),
         level=Band.of(trend),
-        effect=Band.of(draws.effect * scale / series.driver_sd),
-        weights=Band.of(draws.weights),
+        effect=Band.of(effect * scale / series.driver_sd),
+        weights=Band.of(draws.curves / effect[..., None]),
         contribution=np.einsum("rdl,dl->rd", from_zero, by_lag.mean(0)),
         total_contribution=Band.of((by_lag * from_zero.sum(0)).sum(-1)),
         verdicts=tuple(verdict.value for verdict, _ in judged),

@@ -1,4 +1,4 @@
-"""Trend regimes: runs of periods, each with a level and slope of its own.
+"""Trend regimes: runs of periods, each with a level and slope of its own, both Normal(0, 1).
 
 Levels, slopes and every way to place the breaks among a set of candidates are summed out exactly, by
 Fearnhead's recursion (Exact and efficient Bayesian inference for multiple changepoint problems, 2006).
@@ -13,10 +13,8 @@ from models.curves import Codes, Floats
 
 MAX_REGIMES = 10
 SHORTEST = 5
-LEVEL_SD = 1.5
-SLOPE_SD = 1.5
 
-_ODDS_OF_ONE_MORE = 0.4
+_ODDS_OF_ONE_MORE = 0.6
 _CANDIDATES = 64
 
 
@@ -41,15 +39,15 @@ class Noise:
 
 
 def trend_basis(time: Floats, starts: Codes, observed: int) -> Floats:
-    """[row, 2 x regime], scaled for standard normal coefficients. The last regime runs on past `observed`."""
+    """[row, 2 x regime]: mid-regime levels, then slopes. The last regime runs on past `observed`."""
     regime = np.searchsorted(starts, np.arange(len(time)), side="right") - 1
     middle = (time[starts] + time[np.append(starts[1:], observed) - 1]) / 2
     inside = np.eye(len(starts))[regime]
-    return np.hstack([inside * LEVEL_SD, inside * SLOPE_SD * (time[:, None] - middle)])
+    return np.hstack([inside, inside * (time[:, None] - middle)])
 
 
 def draw_starts(rng: np.random.Generator, rest: Floats, time: Floats, noise: Noise, current: Codes) -> Codes:
-    """A Gibbs draw of the first row of each regime, given `rest`, the part of the outcome left to the trend."""
+    """A Gibbs draw of the first row of each regime, given `rest`, the outcome left to the trend."""
     rows = len(rest)
     # Candidates are the current breaks and a random few. Weighting each break by 1/chance keeps this exact.
     chance = min(1.0, _CANDIDATES / rows)
@@ -89,11 +87,11 @@ def _log_evidence(rest: Floats, time: Floats, noise: Noise, edges: Codes) -> Flo
     count, t, y, tt, ty, yy = sums.T
 
     middle = (time[first] + time[last]) / 2
-    level = count + LEVEL_SD**-2
+    level = count + 1
     cross = t - middle * count
-    slope = tt - 2 * middle * t + middle**2 * count + SLOPE_SD**-2 - cross**2 / level
+    slope = tt - 2 * middle * t + middle**2 * count + 1 - cross**2 / level
     explained = y**2 / level + (ty - middle * y - cross * y / level) ** 2 / slope
-    volume = level * slope * (LEVEL_SD * SLOPE_SD) ** 2 / (1 - noise.persistence**2)
+    volume = level * slope / (1 - noise.persistence**2)
     evidence = np.full((len(edges), len(edges)), -1e30)
     evidence[i, j] = (explained - yy - np.log(volume)) / 2
     return evidence

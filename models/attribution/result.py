@@ -74,7 +74,7 @@ class Attribution:
     later: Band
 
     def effects(self) -> pl.DataFrame:
-        """A row for each driver. Where the outcome is revenue and the driver spend, `effect` is the return."""
+        """A row for each driver. For revenue and ad spend, `effect` is the return on ad spend."""
         return pl.DataFrame(
             {
                 "driver": self.drivers,

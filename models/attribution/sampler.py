@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import gammaln
 
 from models.attribution.carry_over import WARM_UP, Chain, Evidence
 from models.attribution.regimes import Noise, draw_starts, pick, trend_basis
@@ -11,8 +12,9 @@ from models.curves import Codes, Floats
 
 DRAWS = 400
 
-_TAIL = 5  # Student-t degrees of freedom, so that a spike day is not a regime
-_PERSISTENCE = np.linspace(-0.5, 0.99, 150)
+_FREEDOM = np.array([3, 4, 5, 7, 10, 15, 25, 50])  # of Student-t shocks, so that a spike day is not a regime
+_PERSISTENCE = np.linspace(-0.5, 0.9, 141)  # what lasts longer belongs to the trend
+_THAW = 90  # sweeps with persistence held down, or it swallows breaks before they are found
 _CONTROL_SD = 0.5
 _LEAST_SQUARES = 1e-3  # prior sum of squares, which keeps a perfect fit finite
 
@@ -20,8 +22,7 @@ _LEAST_SQUARES = 1e-3  # prior sum of squares, which keeps a perfect fit finite
 class Draw(NamedTuple):
     """In standardised units. Stacked, each field gains a leading draw axis."""
 
-    effect: Floats  # [driver]
-    weights: Floats  # [driver, lag]
+    curves: Floats  # [driver, lag] the effect at each lag
     trend: Floats  # [row]
     control: Floats  # [row]
     shock: Floats  # [observed row], of unit scale
@@ -34,7 +35,7 @@ def sample(series: Series, seed: int) -> Draw:
     rows, time, y = series.observed, series.time, series.outcome
     _, drivers, lags = series.lagged.shape
     lagged = series.lagged.reshape(len(time), -1)
-    chain, starts = Chain(drivers, lags, seed), np.zeros(1, np.intp)
+    chain, starts = Chain(seed), np.zeros(1, np.intp)
     # Starting with too little noise finds every break; those that aren't needed soon go.
     noise = Noise(0.0, np.full(rows, 2 / (np.diff(y).var() + _LEAST_SQUARES)))
     rest, tails, draws = y, np.ones(rows), []
@@ -47,8 +48,8 @@ def sample(series: Series, seed: int) -> Draw:
         # One Cholesky factor of [linear terms, lags, outcome] gives both conditionals.
         factor = _factor(noise.whiten(np.column_stack([linear[:rows], lagged[:rows], y]), starts), split)
         evidence = Evidence(factor[split:-1, split:-1].reshape(drivers, lags, -1), factor[-1, split:-1])
-        effect, weights = chain.step(evidence)
-        by_lag = (effect[:, None] * weights).ravel()
+        curves = chain.step(evidence)
+        by_lag = curves.ravel()
         target = factor[-1, :split] - by_lag @ factor[split:-1, :split] + rng.normal(size=split)
         slopes = np.linalg.solve(factor[:split, :split].T, target)
 
@@ -57,14 +58,17 @@ def sample(series: Series, seed: int) -> Draw:
         error = y - mean[:rows]
         rest = error + trend[:rows]
         persistence = _draw_persistence(rng, error, noise.precision, starts)
+        if sweep < _THAW:
+            persistence *= (sweep / _THAW) ** 2
         shock = Noise(persistence, np.ones(rows)).whiten(error[:, None], starts)[:, 0]
         sd = np.sqrt((tails @ shock**2 + _LEAST_SQUARES) / rng.chisquare(rows))
-        tails = rng.chisquare(_TAIL + 1, rows) / (_TAIL + (shock / sd) ** 2)
+        freedom = _draw_freedom(rng, shock / sd)
+        tails = rng.chisquare(freedom + 1, rows) / (freedom + (shock / sd) ** 2)
         noise = Noise(persistence, tails / sd**2)
         if sweep >= WARM_UP:
-            ahead = _carry_on(error[-1], persistence, sd * rng.standard_t(_TAIL, len(time) - rows))
+            ahead = _carry_on(error[-1], persistence, sd * rng.standard_t(freedom, len(time) - rows))
             begins = np.bincount(starts[1:], minlength=rows).astype(float)
-            draws.append(Draw(effect, weights, trend, control, shock / sd, begins, mean[rows:] + ahead))
+            draws.append(Draw(curves, trend, control, shock / sd, begins, mean[rows:] + ahead))
     return Draw(*map(np.array, zip(*draws, strict=True)))
 
 
@@ -81,6 +85,12 @@ def _draw_persistence(rng: np.random.Generator, error: Floats, precision: Floats
     curvature = weight @ before**2 - precision[starts] @ error[starts] ** 2
     fit = _PERSISTENCE * (weight @ (error * before)) - _PERSISTENCE**2 * curvature / 2
     return float(_PERSISTENCE[pick(rng, fit + len(starts) * np.log1p(-(_PERSISTENCE**2)) / 2)])
+
+
+def _draw_freedom(rng: np.random.Generator, shock: Floats) -> int:
+    height = gammaln((_FREEDOM + 1) / 2) - gammaln(_FREEDOM / 2) - np.log(_FREEDOM) / 2
+    fall = (_FREEDOM + 1) / 2 * np.log1p(shock[:, None] ** 2 / _FREEDOM).sum(0)
+    return int(_FREEDOM[pick(rng, len(shock) * height - fall)])
 
 
 def _carry_on(error: float, persistence: float, shocks: Floats) -> Floats:

@@ -9,7 +9,7 @@ import polars as pl
 
 from models.curves import Codes, Floats
 from models.errors import NotEnoughData
-from models.panel import DAYS_PER_MONTH
+from models.panel import DAYS_PER_MONTH, Mask
 
 MAX_PERIODS = 10_000
 MAX_LAG_TERMS = 400  # drivers x (lags + 1)
@@ -48,10 +48,6 @@ class Series:
         return standardised
 
 
-def rows_needed(drivers: int, lags: int) -> int:
-    return _BASE_ROWS + drivers * _ROWS_PER_DRIVER + 2 * lags
-
-
 def prepare(
     table: pl.DataFrame,
     outcome: str,
@@ -60,7 +56,7 @@ def prepare(
     lags: int,
     horizon: int,
 ) -> Series:
-    """Rows after the last outcome are plans to forecast. A gap is unobserved, and its drivers interpolated."""
+    """Rows after the last outcome are plans to forecast. Drivers are interpolated across gaps."""
     numbers = pl.col(outcome, *drivers, *controls).cast(pl.Float64)
     table = table.select("date", pl.when(numbers.is_finite()).then(numbers)).sort("date")
     complete = table.select(pl.all_horizontal(pl.col(outcome, *drivers).is_not_null())).to_series().to_numpy()
@@ -101,12 +97,12 @@ def prepare(
 
 
 def _check_enough(
-    table: pl.DataFrame, complete: np.ndarray, outcome: str, drivers: Sequence[str], lags: int
+    table: pl.DataFrame, complete: Mask, outcome: str, drivers: Sequence[str], lags: int
 ) -> None:
     if len(drivers) * (lags + 1) > MAX_LAG_TERMS:
         raise NotEnoughData(
-            f"{len(drivers)} driver(s) over lags 0 to {lags} is past the limit of {MAX_LAG_TERMS} lag weights. "
-            "Use fewer drivers or lags."
+            f"{len(drivers)} driver(s) over lags 0 to {lags} is past the limit of {MAX_LAG_TERMS} "
+            "lag weights. Use fewer drivers or lags."
         )
     if len(repeated := table["date"].filter(table["date"].is_duplicated())):
         raise NotEnoughData(f"{repeated[0]} has several rows. This model needs one row for each date.")
@@ -117,10 +113,13 @@ def _check_enough(
                 f"{name} is empty on {with_outcome[name].null_count():,} of {len(with_outcome):,} dates. "
                 f"It is needed on at least {1 - _MOST_BLANK:.0%} of them; write 0 where there was none."
             )
-    if (have := int(complete.sum())) < (needed := rows_needed(len(drivers), lags)):
+    needed = (
+        _BASE_ROWS + _ROWS_PER_DRIVER * len(drivers) + 2 * lags + table.drop("date", outcome, *drivers).width
+    )
+    if (have := int(complete.sum())) < needed:
         raise NotEnoughData(
-            f"{len(drivers)} driver(s) with {lags} lags need at least {needed} dates with every value, and there "
-            f"are {have}. Add {needed - have} more, or use fewer lags or drivers."
+            f"{len(drivers)} driver(s) with {lags} lags need at least {needed} dates with every value, "
+            f"and there are {have}. Add {needed - have} more, or use fewer lags or drivers."
         )
     for name in drivers:
         if (moves := np.count_nonzero(np.diff(table[name].to_numpy()[complete]))) < _FEWEST_MOVES:

@@ -47,7 +47,8 @@ def shop_totals(panel: pl.DataFrame) -> pl.DataFrame:
         ((pl.col(name) * weight).sum() / weight.filter(pl.col(name).is_not_null()).sum()).alias(name)
         for name in (*present, "price_change")
     )
+    spend = pl.when(pl.col(AD_SPEND).count() > 0).then(pl.col(AD_SPEND).sum())
     table = rows.group_by("date", maintain_order=True).agg(
-        (price * units).sum().alias(REVENUE), pl.col(AD_SPEND).sum(), *averages, range=weight.sum()
+        (price * units).sum().alias(REVENUE), spend, *averages, assortment=weight.sum()
     )
-    return table.filter(pl.col(AD_SPEND).cum_sum() > 0)
+    return table.filter(pl.col(AD_SPEND).fill_null(0).cum_sum() > 0)
