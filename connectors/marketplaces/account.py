@@ -30,11 +30,10 @@ class App:
             raise InputError("The app's key and secret can't be empty.")
         if self.url is None:
             return
-        scheme = urlsplit(self.url).scheme
-        if scheme != "https" and not (scheme == "http" and is_loopback(self.url)):
-            raise InputError(
-                f"The API address must start with https://, because tokens are sent to it: {self.url}"
-            )
+        parts = urlsplit(self.url)
+        is_private = parts.scheme == "https" or (parts.scheme == "http" and is_loopback(self.url))
+        if not is_private or not parts.hostname or parts.query:
+            raise InputError(f"The API address must look like https://HOST, as tokens go to it: {self.url}")
 
     def address(self, usual_host: str, path: str) -> str:
         return (self.url or usual_host).rstrip("/") + path

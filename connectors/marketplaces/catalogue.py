@@ -15,12 +15,17 @@ from connectors.marketplaces.paging import chunks
 from connectors.marketplaces.session import Session
 from connectors.records import Listing, WriteOutcome, WriteResult
 
+_BY_ID = "id:"
 _INDEX_LIFE = timedelta(hours=1)
 
 
 def sku_of(code: str | None, product: object, variation: object) -> str:
     """The seller's code, or where that is blank a name that survives a change of title."""
-    return code or f"id:{product}:{variation}"
+    return code or f"{_BY_ID}{product}:{variation}"
+
+
+def is_uncoded(sku: str) -> bool:
+    return sku.startswith(_BY_ID)
 
 
 def price_step(currency: str) -> Decimal:
@@ -46,6 +51,7 @@ class Catalogue(ABC, Generic[V]):
 
     def __init__(self, session: Session) -> None:
         self.session = session
+        self.shared_skus: list[str] = []  # each on several variations, when the shop was last read
         self._products_of_sku: dict[str, set[str]] = {}
         self._skus_of_product: dict[str, dict[str, str]] = {}  # product -> variation ID -> SKU
         self._indexed_at: datetime | None = None
@@ -160,18 +166,14 @@ class Catalogue(ABC, Generic[V]):
         return None
 
     def _find(self, skus: Collection[str] | None) -> dict[str, list[V]]:
-        """Each SKU's variations as they are now. One on sale hides any withdrawn ones with the same code."""
+        """Each SKU's variations as they are now."""
         if skus is not None and not skus:
             return {}
         found = self._read_known(skus) if skus else None
         if found is None:
             found = self._read_all()
         wanted = found.keys() if skus is None else set(skus)
-        return {
-            sku: [variation for variation in variations if variation.on_sale] or variations
-            for sku, variations in found.items()
-            if sku in wanted
-        }
+        return {sku: _foremost(variations) for sku, variations in found.items() if sku in wanted}
 
     def _read_known(self, skus: Collection[str]) -> dict[str, list[V]] | None:
         """Just the products that held these SKUs; None if the whole shop is needed, or takes fewer calls."""
@@ -193,6 +195,7 @@ class Catalogue(ABC, Generic[V]):
         for sku, variations in found.items():
             for variation in variations:
                 self._skus_of_product.setdefault(variation.listing.product, {})[variation.id] = sku
+        self.shared_skus = [sku for sku, variations in found.items() if len(_foremost(variations)) > 1]
         self._indexed_at = self.session.now()
         self.session.features_off.pop("listings", None)
         return found
@@ -204,6 +207,11 @@ def _by_sku(variations: Iterable[V]) -> dict[str, list[V]]:
     for variation in once_each.values():
         found[variation.listing.sku].append(variation)
     return dict(found)
+
+
+def _foremost(variations: list[V]) -> list[V]:
+    """One on sale hides any withdrawn ones with the same code."""
+    return [variation for variation in variations if variation.on_sale] or variations
 
 
 def _failure(sku: str, error: ConnectorError) -> WriteResult:

@@ -69,6 +69,11 @@ class ApiConnector:
         """What was left out at its last use, and why."""
         return self.session.features_off
 
+    @property
+    def shared_skus(self) -> list[str]:
+        """Codes that several variations had when the listings were last read."""
+        return self._catalogue.shared_skus
+
     def orders(self, cursor: str | None, since: datetime, until: datetime) -> Iterator[OrderBatch]:
         with expected_replies():
             yield from sync_orders(self._feed, self._catalogue.current_sku, cursor, since, until)

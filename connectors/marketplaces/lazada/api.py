@@ -117,5 +117,7 @@ class LazadaApi(Api):
 def _error(code: object, message: str, source: str | None = None) -> ConnectorError:
     if any(lock in message for lock in _CAMPAIGN_LOCKS):
         return Locked(f"{code}: {message}")
+    if "timestamp" in f"{code} {message}".lower():  # this machine's clock; the code is not documented
+        return TryLater(f"{code}: {message}")
     unlisted = Unanswered if source == "SYSTEM" else Refused
     return _CLASS_OF.get(str(code), unlisted)(f"{code}: {message}")
