@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from datetime import date, timedelta
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import polars as pl
@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from models.errors import NotEnoughData
 
-Table = NDArray[np.float32]
+Table = NDArray[np.floating[Any]]  # single precision, for speed
 Mask = NDArray[np.bool_]
 
 MAX_CELLS = 25_000_000
@@ -132,12 +132,23 @@ class Grid:
 
     def column(self, name: str, fill: float = 0.0) -> Table:
         """A numeric column; `fill` stands where the column, the row or the value is missing."""
-        return self.values(pl.col(name), fill) if self.has(name) else np.full(self.shape, fill, np.float32)
+        if not self.has(name):
+            return np.full(self.shape, fill, np.float32)
+        if name not in self._columns:
+            self._columns[name] = self.rows[name].cast(pl.Float32).to_numpy()
+        return self._scatter(self._columns[name], fill)
 
     def values(self, expression: pl.Expr, fill: float = 0.0) -> Table:
-        values = self.rows.select(expression.cast(pl.Float32)).to_series().to_numpy()
+        return self._scatter(self.rows.select(expression.cast(pl.Float32)).to_series().to_numpy(), fill)
+
+    @cached_property
+    def _columns(self) -> dict[str, Table]:
+        return {}
+
+    def _scatter(self, values: Table, fill: float) -> Table:
         table = np.full(self.shape, fill, np.float32)
-        table.reshape(-1)[self.cells] = np.where(np.isfinite(values), values, np.float32(fill))
+        finite = np.isfinite(values)
+        table.reshape(-1)[self.cells] = values if finite.all() else np.where(finite, values, np.float32(fill))
         return table
 
     def groups(self, *names: str) -> NDArray[np.intp]:

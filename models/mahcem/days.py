@@ -5,9 +5,9 @@ from dataclasses import replace
 import numpy as np
 from scipy.sparse import csr_array
 
-from models.curves import Codes, Floats
-from models.mahcem.levels import Knots
+from models.curves import Floats
 from models.mahcem.pooling import scale_step
+from models.mahcem.problem import Design
 from models.panel import Grid, Table
 from models.posterior.calendar import calendar_features
 from models.posterior.equation import Days
@@ -17,14 +17,25 @@ PRIOR_SCALES = np.array([0.01, 0.06])  # a day's step of the trend; a shock
 
 
 class DayEffects:
-    def __init__(self, grid: Grid, knots: Knots, shop: Codes) -> None:
-        self.knots, self.shop = knots, shop
-        self.knot_days = knots.spacing * grid.period_days
+    def __init__(self, grid: Grid, design: Design) -> None:
+        self.knots = knots = design.knots
+        self.shop = shop = grid.groups("shop")
+        self.knot_days = design.knot_days
         self.sum_shops = csr_array((np.ones(len(shop), np.float32), (shop, np.arange(len(shop)))))
         self.calendar = knots.pad(calendar_features(grid.dates, grid.period_days).T).astype(float)
-        self.design = np.vstack([self.calendar, knots.interpolate(np.eye(knots.count))])
+        self.basis = np.vstack([self.calendar, knots.interpolate(np.eye(knots.count))])
         steps = np.diff(np.eye(knots.count), axis=0)
         self.roughness = steps.T @ steps / self.knot_days
+
+        # Regressors that all of a shop's series have in common, such as campaign days.
+        self.shop_wide: dict[int, Floats] = {}
+        rows = np.maximum(self.sum_shops @ design.used, 1)
+        for position, term in enumerate(design.active):
+            if design.names[term].startswith(("campaign", "voucher", "x_")):
+                values = design.regressors[:, position] * design.used
+                mean = (self.sum_shops @ values / rows).astype(float)
+                if values.any() and np.abs(values - mean.astype(np.float32)[shop] * design.used).max() < 1e-3:
+                    self.shop_wide[position] = mean
 
     def start(self) -> Days:
         shops, knots = self.sum_shops.shape[0], self.knots
@@ -35,7 +46,7 @@ class DayEffects:
 
     def effect(self, days: Days) -> Table:
         """[shop, period]"""
-        effect: Table = (np.hstack([days.calendar, days.trend]) @ self.design + days.shock).astype(np.float32)
+        effect: Table = (np.hstack([days.calendar, days.trend]) @ self.basis + days.shock).astype(np.float32)
         return effect
 
     def step(self, days: Days, slope: Table, curvature: Table) -> Days:
@@ -50,18 +61,18 @@ class DayEffects:
         split = len(self.calendar)
         prior = np.diag(np.r_[np.full(split, CALENDAR_SCALE**-2), np.full(self.knots.count, 1e-6)])
         prior[split:, split:] += self.roughness / trend_variance
-        covariance = np.linalg.inv((self.design * (weight * kept)[:, None]) @ self.design.T + prior)
-        fitted = np.matvec(covariance, (shift * kept) @ self.design.T)
-        shock = shock_variance * kept * (shift - weight * (fitted @ self.design))
+        covariance = np.linalg.inv((self.basis * (weight * kept)[:, None]) @ self.basis.T + prior)
+        fitted = np.matvec(covariance, (shift * kept) @ self.basis.T)
+        shock = shock_variance * kept * (shift - weight * (fitted @ self.basis))
         trend = fitted[:, split:]
 
-        explained = ((covariance @ self.design) * self.design).sum(1) * weight * kept
+        explained = ((covariance @ self.basis) * self.basis).sum(1) * weight * kept
         shock_freedom = (1 - kept) * (1 - explained)
         steps = len(trend) * (self.knots.count - 1)
         trend_freedom = steps - (covariance[:, split:, split:] * self.roughness).sum() / trend_variance
         energy = np.array([((trend @ self.roughness) * trend).sum(), (shock**2).sum()]) / days.scales**2
         score = energy - [trend_freedom, shock_freedom.sum()]
-        information = np.array([0.7 * trend_freedom, (shock_freedom**2).sum()])
+        information = np.array([0.7 * energy[0], (shock_freedom * shock**2).sum() / shock_variance])
         scales = scale_step(days.scales, PRIOR_SCALES, score, information)
         return replace(days, calendar=fitted[:, :split], trend=trend, shock=shock, scales=scales)
 

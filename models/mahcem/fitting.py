@@ -11,8 +11,9 @@ from models.curves import Codes, Floats
 from models.errors import FitFailed
 from models.mahcem import likelihood
 from models.mahcem.evidence import evidence_shares
+from models.mahcem.problem import Problem
 from models.mahcem.selection import usable_rows
-from models.mahcem.solver import Problem, Solution, Solver
+from models.mahcem.solver import Solution, Solver
 from models.mahcem.warm import resume
 from models.panel import EPOCH, Grid, Mask, Table
 from models.posterior import FitReport, FleetPrior, Posterior
@@ -34,7 +35,7 @@ class Settings:
 def fit(
     panel: pl.DataFrame,
     previous: Posterior | None = None,
-    settings: Settings = Settings(),  # noqa: B008 (frozen)
+    settings: Settings = Settings(),
     prior: FleetPrior | None = None,
 ) -> Posterior:
     """Fit MA-HCEM to the whole history.
@@ -78,7 +79,7 @@ class Fitting:
             solver = Solver(problem)
             state = solver.start()
             if previous is not None and source is not None and name in previous.equations:
-                state = resume(state, solver.names, solver.shop, previous.equations[name], source)
+                state = resume(state, solver.design.names, solver.days.shop, previous.equations[name], source)
             try:
                 solution = solver.solve(state)
             except np.linalg.LinAlgError as error:

@@ -1,89 +1,17 @@
 """Each series' drifting level: a random walk on knots, whose precision matrix is tridiagonal."""
 
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import replace
 
 import numpy as np
-from numpy.typing import NDArray
 
 from models.curves import Floats
+from models.mahcem.pooling import Evidence, scale_step, shrunk_step
+from models.mahcem.problem import Design, Problem
 from models.panel import Table
+from models.posterior.equation import Levels, Present
 
-
-@dataclass(frozen=True)
-class Knots:
-    """Knots sit on a fixed calendar, so yesterday's fit lines up with today's.
-
-    The padded time axis runs from the first knot to just before the last.
-    """
-
-    first_period: int
-    periods: int
-    spacing: int
-
-    @property
-    def first(self) -> int:
-        return self.first_period // self.spacing
-
-    @property
-    def span(self) -> slice:
-        """Where the real periods lie on the padded axis."""
-        lead = self.first_period % self.spacing
-        return slice(lead, lead + self.periods)
-
-    @property
-    def count(self) -> int:
-        return (self.span.stop - 1) // self.spacing + 2
-
-    @property
-    def padded(self) -> int:
-        return (self.count - 1) * self.spacing
-
-    @cached_property
-    def hats(self) -> Table:
-        """[period in a segment, its two knots]"""
-        right = np.arange(self.spacing, dtype=np.float32) / self.spacing
-        return np.stack([1 - right, right], axis=1)
-
-    @cached_property
-    def hat_products(self) -> Table:
-        left, right = self.hats.T
-        return np.stack([left * left, right * right, left * right], axis=1)
-
-    def pad(self, values: NDArray[np.floating]) -> Table:
-        padded = np.zeros((*values.shape[:-1], self.padded), np.float32)
-        padded[..., self.span] = values
-        return padded
-
-    def interpolate(self, level: Floats) -> Table:
-        """[series, knot] to [series, period]"""
-        return self._spread([level[:, :-1], level[:, 1:]], self.hats)
-
-    def interpolate_variance(self, variance: Floats, covariance: Floats) -> Table:
-        return self._spread([variance[:, :-1], variance[:, 1:], 2 * covariance], self.hat_products)
-
-    def gather(self, values: Table) -> Table:
-        """The transpose of `interpolate`: [..., period] to [..., knot]."""
-        return self._onto_knots(self._by_segment(values, self.hats))
-
-    def gather_precision(self, weights: Table) -> tuple[Table, Table]:
-        """The diagonal and off-diagonal of the knots' precision."""
-        sums = self._by_segment(weights, self.hat_products)
-        return self._onto_knots(sums), sums[..., 2]
-
-    def _spread(self, ends: list[Floats], basis: Table) -> Table:
-        stacked = np.stack(ends, axis=-1, dtype=np.float32)
-        return (stacked.reshape(-1, len(ends)) @ basis.T).reshape(len(stacked), -1)
-
-    def _by_segment(self, values: Table, basis: Table) -> Table:
-        return (values.reshape(-1, self.spacing) @ basis).reshape(*values.shape[:-1], self.count - 1, -1)
-
-    def _onto_knots(self, sums: Table) -> Table:
-        total = np.empty((*sums.shape[:-2], self.count), np.float32)
-        total[..., :-1] = sums[..., 0]
-        total[..., -1] = 0
-        total[..., 1:] += sums[..., 1]
-        return total
+BATCH_CELLS = 6_000  # a batch of regressors stays in the processor's cache
+STEP_SPREAD = 0.7  # of log step variance between series
 
 
 class Tridiagonal:
@@ -116,3 +44,96 @@ class Tridiagonal:
         for knot in reversed(range(len(self.ratio))):
             variance[knot] += self.ratio[knot] ** 2 * variance[knot + 1]
         return variance, -self.ratio * variance[1:]
+
+
+class LevelBlock:
+    """One pass's linearised likelihood, with the levels integrated out.
+
+    Its columns are the intercept, the active regressors and, last, the gradient.
+    """
+
+    def __init__(
+        self, design: Design, levels: Levels, slopes: Floats, slope: Table, curvature: Table
+    ) -> None:
+        self.design, self.levels = design, levels
+        self.involved = np.r_[0, design.active]
+        self.step_precision = 1 / (np.exp(levels.log_step) * design.knot_days)
+        products, columns = _weighted_sums(design, slope, curvature)
+        diagonal, off_diagonal = (bands.T.astype(float) for bands in design.knots.gather_precision(curvature))
+
+        pull = np.diff(levels.mean).T * self.step_precision
+        for ends, sign in ((slice(None, -1), 1), (slice(1, None), -1)):
+            diagonal[ends] += self.step_precision
+            columns[ends, :, -1] += sign * pull
+        knot, series, start_precision = design.start_knot, np.arange(len(slopes)), levels.start_scale**-2
+        gap = levels.mean[series, knot] - slopes[:, 0]
+        diagonal[knot, series] += start_precision
+        columns[knot, series, 0] = -start_precision
+        columns[knot, series, -1] -= start_precision * gap
+        products[:, 0, 0], products[:, 0, -1] = start_precision, start_precision * gap
+
+        self.factors = Tridiagonal(diagonal, off_diagonal - self.step_precision)
+        self.whitened = self.factors.whiten(columns)
+        self.variance, self.covariance = (bands.T for bands in self.factors.inverse_bands())
+        products -= self.whitened.transpose(1, 2, 0) @ self.whitened.transpose(1, 0, 2)
+        precision = np.zeros((*slopes.shape, slopes.shape[1]))
+        precision[:, self.involved[:, None], self.involved] = products[:, :-1, :-1]
+        shift = np.matvec(precision, slopes)
+        shift[:, self.involved] += products[:, :-1, -1]
+        self.evidence = Evidence(precision, shift)
+
+    def move(self, slope_move: Floats) -> Floats:
+        """[series, knot]: the levels' step that goes with this step of the slopes."""
+        weights = np.c_[-slope_move[:, self.involved], np.ones(len(slope_move))]
+        return self.factors.solve_whitened(np.vecdot(self.whitened, weights)[:, :, None])[:, :, 0].T
+
+    def present(self, level: Floats) -> Present:
+        knots = self.design.knots
+        now = knots.hats[(knots.span.stop - 1) % knots.spacing].astype(float)
+        gain = np.zeros(self.evidence.shift.shape, np.float32)
+        gain[:, self.involved] = np.tensordot(now, self.factors.solve_whitened(self.whitened[-2:, :, :-1]), 1)
+        variance = self.variance[:, -2:] @ now**2 + 2 * now.prod() * self.covariance[:, -1]
+        return Present(level[:, -2:] @ now, gain, variance)
+
+    def updated(self, problem: Problem, level: Floats, intercept: Floats, damping: float) -> Levels:
+        """The levels at their new means, with one step on how far they drift and start apart."""
+        old, variance = self.levels, self.variance
+        step_variance = (variance[:, 1:] + variance[:, :-1] - 2 * self.covariance).sum(axis=1)
+        freedom = level.shape[1] - 1 - step_variance * self.step_precision
+        score = (np.diff(level) ** 2).sum(axis=1) * self.step_precision - freedom
+        # A random walk's information about its step is about a third of its degrees of freedom.
+        log_step = shrunk_step(
+            old.log_step, score / 2, 0.35 * freedom, 2 * np.log(problem.daily_step), STEP_SPREAD
+        )
+
+        first = (np.arange(len(level)), self.design.start_knot)
+        learned = 1 - variance[first] / old.start_scale**2
+        energy = ((level[first] - intercept) / old.start_scale) ** 2
+        start_scale = scale_step(
+            np.array(old.start_scale), problem.start_scale, (energy - learned).sum(), energy @ learned
+        )
+        return replace(
+            old,
+            mean=level,
+            variance=variance.astype(np.float32),
+            covariance=self.covariance.astype(np.float32),
+            log_step=old.log_step + damping * (log_step - old.log_step),
+            start_scale=float(start_scale),
+        )
+
+
+def _weighted_sums(design: Design, slope: Table, curvature: Table) -> tuple[Floats, Floats]:
+    """The data's share of the precision: [series, column, column] and [knot, series, column]."""
+    knots, count, width = design.knots, len(slope), len(design.active) + 2
+    products, columns = np.zeros((count, width, width)), np.zeros((knots.count, count, width))
+    size = max(BATCH_CELLS // knots.padded, 1)
+    buffer = np.empty((size, width - 1, knots.padded), np.float32)
+    for start in range(0, count, size):
+        batch = slice(start, start + size)
+        regressors = design.regressors[batch]
+        weighted = buffer[: len(regressors)]
+        np.multiply(regressors, curvature[batch, None], out=weighted[:, :-1])
+        weighted[:, -1] = slope[batch]
+        products[batch, 1:-1, 1:] = regressors @ weighted.mT
+        columns[:, batch, 1:] = knots.gather(weighted).transpose(2, 0, 1)
+    return products, columns

@@ -15,6 +15,7 @@ LogLikelihood = Callable[[Array, tuple[Array, ...], dict[str, Array]], Array]
 
 # One size for every call, so that no new day, SKU or shop compiles anything.
 CHUNK = 16_384
+MAX_VARIANCE = 2.0
 
 
 def _log_rising(base: Array, count: Array) -> Array:
@@ -89,7 +90,7 @@ def _expected_derivatives(
     likelihood: LogLikelihood, mean: Array, variance: Array, shape: tuple[Array, ...], data: dict[str, Array]
 ) -> list[Array]:
     # Two Gauss-Hermite nodes: exact up to the third moment, with no sampling noise to control.
-    reach = jnp.sqrt(variance)
+    mean, reach = jnp.clip(mean, -20, 20), jnp.sqrt(jnp.clip(variance, 0, MAX_VARIANCE))
 
     def expected(mean: Array, shape: tuple[Array, ...]) -> Array:
         return (likelihood(mean - reach, shape, data) + likelihood(mean + reach, shape, data)) / 2

@@ -12,7 +12,7 @@ from models.posterior.terms import POOLS, Terms, prior_means, prior_scales
 
 # Beyond the largest groups of a pool, a group's effect counts as part of each series' own.
 MAX_GROUPS = {"all": 1, "category": 60, "shop": 120, "family": 200}
-# A scale's prior is worth this many observed effects, which gives the effects Student-t tails.
+# A scale's log-normal prior is worth this many observed effects. Learning it gives the effects heavy tails.
 PRIOR_WEIGHT = 4.0
 OWN = POOLS.index("own")
 
@@ -35,11 +35,10 @@ class Pooled:
 
 
 def scale_step(scale: Floats, prior: Floats | float, score: Floats, information: Floats) -> Floats:
-    """One scoring step on log variance. `score` and `information` are twice the marginal likelihood's."""
-    pull = PRIOR_WEIGHT * (prior / scale) ** 2
-    step = (score + pull - PRIOR_WEIGHT) / (
-        information + np.maximum(pull, PRIOR_WEIGHT) + np.maximum(score, 0)
-    )
+    """One Newton step on log variance. `score` and `information` are twice the marginal likelihood's."""
+    # The 1 aims at the variance's posterior mean; its mode would make intervals too narrow.
+    pull = 1 + 2 * PRIOR_WEIGHT * np.log(prior / scale)
+    step = (score + pull) / (information + PRIOR_WEIGHT + np.maximum(-score, 0))
     updated: Floats = scale * np.exp(np.clip(step, -1.5, 1.5) / 2)
     return updated
 
@@ -78,12 +77,13 @@ class Hierarchy:
         cells, cell = np.unique(
             np.stack([members[p] for p in POOLS if p in members], 1), axis=0, return_inverse=True
         )
-        parts, part_terms, scale_of_effect = [], [], []
+        parts, part_terms = [], []
+        scale_of_effect: list[int] = []
         for pool, codes in zip([pool for pool in POOLS if pool in members], cells.T, strict=True):
             for term in np.flatnonzero(self.priors[:, POOLS.index(pool)] * (codes.max() >= 0)):
                 parts.append(np.where(codes < 0, -1, len(scale_of_effect) + codes))
                 part_terms.append(term)
-                scale_of_effect += [term * len(POOLS) + POOLS.index(pool)] * (codes.max() + 1)
+                scale_of_effect += [int(term) * len(POOLS) + POOLS.index(pool)] * (codes.max() + 1)
         self.scale_of_effect = np.array(scale_of_effect)
         effect = np.stack(parts, axis=1) % (len(scale_of_effect) + 1)
         self.sharing = Sharing(cell, effect, np.array(part_terms), own)
@@ -120,12 +120,12 @@ class Hierarchy:
         score, information = np.zeros((2, *scales.shape))
         learned = 1 - covariance.diagonal() / effect_prior
         np.add.at(score.reshape(-1), self.scale_of_effect, effects**2 / effect_prior - learned)
-        np.add.at(information.reshape(-1), self.scale_of_effect, learned**2)
+        np.add.at(information.reshape(-1), self.scale_of_effect, learned * effects**2 / effect_prior)
         learned = 1 - own_variance / own_prior
         variances = scales[own] ** 2
         score[own] += variances * (((own_mean**2 / own_prior - learned) / own_prior).T @ self.ungrouped)
         # Scales that share a variance move together, so each answers for all of it.
-        information[own] += variances * ((learned**2 / own_prior).T @ self.ungrouped)
+        information[own] += variances * ((learned * own_mean**2 / own_prior**2).T @ self.ungrouped)
         used = self.priors > 0
         updated = np.zeros_like(scales)
         updated[used] = scale_step(scales[used], self.priors[used], score[used], information[used])

@@ -43,7 +43,7 @@ def _survival(price: Table, period_days: int) -> Table:
     reach = HAZARD_DAYS // period_days // 2
 
     def nearby(values: Table) -> Table:
-        return np.convolve(np.pad(values, reach), np.ones(2 * reach + 1), "valid")
+        return np.convolve(np.pad(values, reach), np.ones(2 * reach + 1), "valid").astype(np.float32)
 
     survival: Table = (nearby(kept) + 10 * overall) / (nearby(pairs) + 10)
     return survival

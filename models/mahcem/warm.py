@@ -60,4 +60,4 @@ def resume(cold: State, names: tuple[str, ...], shop: Codes, previous: Equation,
         ),
         scales=previous.days.scales,
     )
-    return State(slopes, scales, shape, levels, days)
+    return State(slopes, scales, shape, levels, days, warm=True)

@@ -175,7 +175,7 @@ def build_features(grid: Grid, context: Context) -> tuple[Features, Context]:
     features = _controls(grid, context, filters)
     features |= _prices(grid, context, filters, promoted=(features["campaign"] > 0) | (features["flash"] > 0))
     last_weeks = slice(-max(ORDINARY_DAYS // grid.period_days, 1), None)
-    recent = {name: features[name][:, last_weeks].mean(1, dtype=float) for name in ("ads", "ads_carried")}
+    recent = {name: features[name][:, last_weeks].astype(float).mean(1) for name in ("ads", "ads_carried")}
     return features, replace(context, recent=recent, carried=filters.carried)
 
 

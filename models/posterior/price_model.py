@@ -12,35 +12,39 @@ from models.panel import Grid, Mask, Table
 from models.posterior.features import Features
 
 PREDICTORS = ("campaign", "flash", "voucher", "bundle", "ads")
+SIZE = len(PREDICTORS) * (len(PREDICTORS) + 1) // 2
 FOLDS = 4
 BLOCK_DAYS = 28
 RIDGE = 10.0
 
 
-def _design(features: Features) -> Table:
+def _design(plain: list[Table]) -> Table:
     """[predictor, series, period]: the controls and their pairwise products."""
-    plain = [features[name] for name in PREDICTORS]
     return np.stack([*plain, *(a * b for a, b in combinations(plain, 2))])
 
 
 def cross_fit(grid: Grid, features: Features, used: Mask) -> tuple[Table, Floats]:
-    """Each block of time predicted by a ridge regression on the other blocks, and the weights for new rows."""
-    design = _design(features)
-    size = len(design)
+    """Each block of time predicted by ridge regression on the others, and the weights for new rows."""
     fold = (grid.first_period + np.arange(grid.periods)) * grid.period_days // BLOCK_DAYS % FOLDS
-    rows = np.concatenate([design, features["bias"][None]])
-    rows *= used
-    # Centring each series leaves its usual price out of what the controls have to explain.
-    rows -= (rows.sum(axis=2) / np.maximum(used.sum(axis=1), 1).astype(np.float32))[:, :, None]
-    rows *= used
-    by_period = rows.transpose(2, 0, 1).copy()
-    products = by_period @ by_period.mT
-    others = np.stack([products[fold != held_out].sum(axis=0, dtype=float) for held_out in range(FOLDS)])
-    weights = np.linalg.solve(others[:, :size, :size] + RIDGE * np.eye(size), others[:, :size, size:])[
+    products = np.zeros((FOLDS, SIZE + 1, SIZE + 1))
+    blocks = np.split(np.arange(grid.periods), np.flatnonzero(np.diff(fold)) + 1)
+    designs = []
+    for periods in blocks:
+        block = np.s_[:, periods[0] : periods[-1] + 1]
+        designs.append(_design([features[name][block] for name in PREDICTORS]))
+        rows = np.concatenate([designs[-1], features["bias"][None, *block]]).reshape(SIZE + 1, -1)
+        rows *= used[block].ravel()
+        products[fold[periods[0]]] += rows @ rows.T
+    others = products.sum(axis=0) - products
+    weights = np.linalg.solve(others[:, :SIZE, :SIZE] + RIDGE * np.eye(SIZE), others[:, :SIZE, SIZE:])[
         :, :, 0
     ]
-    return np.einsum("pst,tp->st", design, weights[fold].astype(np.float32)), weights.mean(axis=0)
+    predicted = [
+        np.tensordot(weights[fold[periods[0]]].astype(np.float32), design, 1)
+        for periods, design in zip(blocks, designs, strict=True)
+    ]
+    return np.hstack(predicted), weights.mean(axis=0)
 
 
 def predict_price(features: Features, weights: Floats) -> Table:
-    return np.tensordot(weights.astype(np.float32), _design(features), 1)
+    return np.tensordot(weights.astype(np.float32), _design([features[name] for name in PREDICTORS]), 1)

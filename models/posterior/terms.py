@@ -39,7 +39,7 @@ SETTLED = ("price", "lag", "reference")
 BUNDLE = ("bundle", "bundle_depth", "bundle_size")
 # Ages in days between which elasticities may have drifted, and the prior drift in a year.
 DRIFT_AGES = {"drift_recent": (0, 60), "drift_season": (60, 180), "drift_older": (180, 1100)}
-DRIFT_PER_YEAR = 0.12
+DRIFT_PER_YEAR = 0.11
 OTHER_CONTROL = Term(0.0, 0.5, category=0.1, family=0.1, own=0.1)
 
 _CONTROLS: Terms = {
@@ -62,19 +62,19 @@ _LAG_SHAPE: Terms = {
 _PURCHASES: Terms = {
     "intercept": Term(0.0, 3.0, category=0.4, shop=1.0),
     "price": Term(-1.9, 1.5, category=0.5, shop=0.4, family=0.25, own=0.45),
-    "bias": Term(0.0, 0.3, category=0.1, shop=0.25, own=0.1),
+    "bias": Term(0.0, 0.26, category=0.1, shop=0.25, own=0.08),
     "promotion_bias": Term(0.0, 0.3),
     "predicted_price": Term(0.0, 3.0),
     "bend": Term(-1.3, 1.0, category=0.4),
     "bend_bias": Term(0.0, 1.2, category=0.3),
-    "reference": Term(0.0, 0.08),
+    "reference": Term(0.0, 0.07),
     "reference_bias": Term(0.0, 0.2),
     **{
         name: Term(0.0, DRIFT_PER_YEAR * np.sqrt((old - young) / 365))
         for name, (young, old) in DRIFT_AGES.items()
     },
-    "own_drift": Term(0.0, 0.01, own=0.15),
-    "category_price": Term(0.3, 0.4, category=0.15),
+    "own_drift": Term(0.0, 0.01, own=0.12),
+    "category_price": Term(0.35, 0.18, category=0.1),
     "sibling_price": Term(0.3, 0.5),
     "competitor_price": Term(0.3, 0.5, category=0.2),
     "voucher": Term(-1.0, 1.0, category=0.3, shop=0.3, own=0.25),
@@ -94,10 +94,10 @@ TOTAL: Terms = {
 EXPOSURE: Terms = {
     "intercept": Term(5.0, 5.0, category=0.4, shop=1.0),
     "price": Term(-0.1, 0.3, category=0.1, shop=0.1),
-    "bias": Term(0.0, 0.12, shop=0.1),
+    "bias": Term(0.0, 0.11, shop=0.1),
     "promotion_bias": Term(0.0, 0.3),
     "lag": Term(-0.4, 0.6, category=0.25, shop=0.2, own=0.12),
-    "lag_bias": Term(0.0, 0.1, shop=0.1),
+    "lag_bias": Term(0.0, 0.09, shop=0.1),
     **_LAG_SHAPE,
     "voucher": Term(0.0, 0.5),
     "bundle": Term(0.0, 0.1),

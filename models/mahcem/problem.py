@@ -1,0 +1,81 @@
+"""One equation to fit, and its data laid out for the solver."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from models.curves import Codes, Floats
+from models.mahcem.knots import Knots
+from models.mahcem.likelihood import LogLikelihood, expected_derivatives
+from models.panel import Grid, Mask, Table
+from models.posterior.features import Features
+from models.posterior.terms import Terms
+
+
+@dataclass(frozen=True)
+class Problem:
+    grid: Grid
+    terms: Terms  # the intercept first
+    features: Features
+    groups: dict[str, Codes]
+    likelihood: LogLikelihood
+    data: dict[str, Table]
+    used: Mask
+    shape_parameters: int
+    first_guess: Floats  # [series] of the level
+    knot_days: int = 7
+    daily_step: float = 0.025
+    start_scale: float = 1.2
+
+
+class Design:
+    """The regressors that vary, as [series, regressor, period] on the knots' padded time axis."""
+
+    def __init__(self, problem: Problem) -> None:
+        grid, features = problem.grid, problem.features
+        self.knots = knots = Knots(
+            grid.first_period, grid.periods, max(problem.knot_days // grid.period_days, 3)
+        )
+        self.knot_days = knots.spacing * grid.period_days
+        self.names = tuple(problem.terms)
+        varying = [name for name in self.names if name in features and features[name].any()]
+        self.active = np.array([self.names.index(name) for name in varying], np.intp)
+        self.regressors = np.zeros((len(grid.series), len(varying), knots.padded), np.float32)
+        for position, name in enumerate(varying):
+            self.regressors[:, position, knots.span] = features[name]
+
+        self.used = knots.pad(problem.used.astype(np.float32))
+        self._cells = np.flatnonzero(self.used > 0)
+        self._rows = problem.used.sum(axis=1)
+        self._likelihood = problem.likelihood
+        self._data = {name: values[problem.used] for name, values in problem.data.items()}
+        # A level starts near the intercept at the series' first row; a new series starts today.
+        self.start_knot = np.where(self._rows > 0, self.used.argmax(axis=1), knots.padded) // knots.spacing
+
+    def predict(self, slopes: Floats, level: Floats) -> Table:
+        """The predictor without day effects."""
+        weights = slopes[:, None, self.active].astype(np.float32)
+        predictor: Table = (weights @ self.regressors)[:, 0] + self.knots.interpolate(level)
+        return predictor
+
+    def linearise(self, mean: Table, variance: Table, shape: Floats) -> tuple[Table, Table, Floats]:
+        """Slope and curvature of each cell in its predictor, and of each series in its shape parameters.
+
+        The last is [parameter, slope or curvature, series].
+        """
+        slope, curvature = np.zeros((2, *mean.shape), np.float32)
+        by_series = np.zeros((2 * len(shape), len(mean)))
+        if len(self._cells):
+            in_slope, in_curvature, *in_shape = expected_derivatives(
+                self._likelihood,
+                mean.ravel()[self._cells],
+                variance.ravel()[self._cells],
+                [np.repeat(values.astype(np.float32), self._rows) for values in shape],
+                self._data,
+            )
+            slope.reshape(-1)[self._cells] = in_slope
+            curvature.reshape(-1)[self._cells] = np.maximum(in_curvature, 0)
+            present = self._rows > 0
+            for sums, rows in zip(by_series, in_shape, strict=True):
+                sums[present] = np.add.reduceat(rows, (self._rows.cumsum() - self._rows)[present])
+        return slope, curvature, by_series.reshape(len(shape), 2, len(mean))
