@@ -10,7 +10,7 @@ from sqlalchemy import Connection, select, update
 
 from agent.context import Agent
 from agent.panel_items import latest_facts, money, price_step
-from agent.services import costs, history, identity, prices
+from agent.services import costs, estimates, history, identity, prices
 from agent.services.items import LARGEST_SHARE
 from agent.shop import Shop
 from agent.store.database import mapping, update_each
@@ -34,7 +34,7 @@ def close_day(agent: Agent, shop_id: str) -> ClosedDay | None:
     """None where there is nothing new to learn. The slow part runs outside any write transaction."""
     with agent.reading(shop_id) as (db, shop):
         day = history.closed_day(db, shop)
-        if (day, shop.state.revision) == (shop.state.closed_day, shop.state.closed_revision):
+        if _is_learned(db, shop, day):
             return None
         past, aliases = history.load_history(db, shop), history.load_aliases(db, shop)
         panel = history.with_experiments(db, shop, past.panel.filter(pl.col("date") <= past.closed_day))
@@ -58,6 +58,16 @@ def close_day(agent: Agent, shop_id: str) -> ClosedDay | None:
         if panel.is_empty():
             fresh.save(db, closed_day=day, closed_revision=shop.state.revision, data_through=None)
     return ClosedDay(shop, past.closed_day, panel) if panel.height else None
+
+
+def _is_learned(db: Connection, shop: Shop, day: date | None) -> bool:
+    state = shop.state
+    if (day, state.revision) != (state.closed_day, state.closed_revision):
+        return False
+    # A stored fit that has become unreadable is made again.
+    return state.data_through is None or (
+        (fit := estimates.latest(db, shop)) is not None and fit.through == state.data_through
+    )
 
 
 def _panel_facts(panel: pl.DataFrame) -> pl.DataFrame:

@@ -3,7 +3,6 @@
 from concurrent.futures import CancelledError, Executor
 from contextlib import suppress
 from dataclasses import dataclass
-from datetime import timedelta
 from functools import partial
 
 import polars as pl
@@ -76,7 +75,7 @@ def score_and_update(agent: Agent, closed: ClosedDay, fits: Executor) -> None:
 
 
 def _store(db: Connection, shop: Shop, closed: ClosedDay, learned: Learned) -> None:
-    posterior, scorecard = learned.fit.posterior, learned.fit.scorecard
+    scorecard = learned.fit.scorecard
     estimates.save(db, shop, learned.fit, closed.shop.state.revision)
     if learned.forecasts.height:
         series.append(db, shop.id, series.FORECASTS, learned.forecasts)
@@ -86,9 +85,8 @@ def _store(db: Connection, shop: Shop, closed: ClosedDay, learned: Learned) -> N
     if learned.failure:
         _record_failure(db, shop, learned.failure)
         return
-    through = posterior.last_date + timedelta(posterior.period_days - 1)
-    shop.save(db, closed_day=closed.day, closed_revision=closed.shop.state.revision, data_through=through)
-    shop.save(db, fitted_at=shop.now, fit_error=None)
+    shop.save(db, closed_day=closed.day, closed_revision=closed.shop.state.revision)
+    shop.save(db, data_through=learned.fit.through, fitted_at=shop.now, fit_error=None)
 
 
 def _record_failure(db: Connection, shop: Shop, failure: str) -> None:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from datetime import date, timedelta
 
 import structlog
 from sqlalchemy import Connection, delete, insert, select
@@ -28,6 +29,11 @@ log = structlog.get_logger()
 class Fit:
     posterior: Posterior
     scorecard: Scorecard
+
+    @property
+    def through(self) -> date:
+        """The last day of the last period learned."""
+        return self.posterior.last_date + timedelta(self.posterior.period_days - 1)
 
 
 @dataclass(frozen=True)
