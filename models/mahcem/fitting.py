@@ -62,6 +62,7 @@ class Fitting:
         self.used, self.stay = usable_rows(grid)
         self.features["predicted_price"], self.price_weights = cross_fit(grid, self.features, self.used)
         self.groups = _pools(grid)
+        self.problems: dict[str, Problem] = {}
 
         self.units = np.maximum(grid.column("units"), 0)
         self.size = np.maximum(grid.column("bundle_min_qty"), 1)
@@ -76,6 +77,7 @@ class Fitting:
         equations = {}
 
         def solve(name: str, problem: Problem) -> tuple[Solver, Solution]:
+            self.problems[name] = problem
             solver = Solver(problem)
             state = solver.start()
             if previous is not None and source is not None and name in previous.equations:
@@ -104,6 +106,9 @@ class Fitting:
             price_weights=self.price_weights,
             equations=equations,
             shares=evidence_shares(solution.equation, solution.evidence, solver.hierarchy, other),
+            surprise=solution.surprise[
+                :, list(solver.hierarchy.sharing.own).index(solver.design.names.index("price"))
+            ],
             report=FitReport(solution.equation.passes, previous is not None, int(self.used.sum())),
         )
 

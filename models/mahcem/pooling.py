@@ -32,6 +32,7 @@ class Pooled:
     common: Floats  # [term] the effect that all series share
     scales: Floats  # [term, pool], one step nearer to the best
     shared_precision: Floats  # [series, term, term] what each series says about its shared part
+    surprise: Floats  # [series, own] how far each series' data lie from its peers, in sds
 
 
 def scale_step(scale: Floats, prior: Floats | float, score: Floats, information: Floats) -> Floats:
@@ -122,6 +123,7 @@ class Hierarchy:
         np.add.at(score.reshape(-1), self.scale_of_effect, effects**2 / effect_prior - learned)
         np.add.at(information.reshape(-1), self.scale_of_effect, learned * effects**2 / effect_prior)
         learned = 1 - own_variance / own_prior
+        surprise = own_mean / np.sqrt(own_prior * np.maximum(learned, 1e-6))
         variances = scales[own] ** 2
         score[own] += variances * (((own_mean**2 / own_prior - learned) / own_prior).T @ self.ungrouped)
         # Scales that share a variance move together, so each answers for all of it.
@@ -138,7 +140,12 @@ class Hierarchy:
             own_covariance.astype(np.float32),
         )
         return Pooled(
-            slopes, np.sqrt(np.maximum(variance, 1e-12)), effects[: len(scales)], updated, shared_precision
+            slopes,
+            np.sqrt(np.maximum(variance, 1e-12)),
+            effects[: len(scales)],
+            updated,
+            shared_precision,
+            surprise,
         )
 
     def _solve_shared(

@@ -59,6 +59,7 @@ class Solution:
     equation: Equation
     predictor: Table
     evidence: Evidence
+    surprise: Floats  # [series, own]
 
 
 class Solver:
@@ -156,4 +157,6 @@ class Solver:
             passes=passes,
         )
         predictor = last.predictor + self.days.effect(state.days)[shop]
-        return Solution(equation, predictor[:, self.design.knots.span], last.block.evidence)
+        return Solution(
+            equation, predictor[:, self.design.knots.span], last.block.evidence, last.pooled.surprise
+        )

@@ -69,6 +69,11 @@ class Equation:
         weights = self.weights(dict.fromkeys(names, 1.0))
         return self.slopes.variance(np.tile(weights, (len(self.shop), 1, 1)))[:, 0]
 
+    def shared_variance(self, name: str) -> float:
+        """The part of a slope's variance that a typical series shares with its peers."""
+        position, slopes = self.names.index(name), self.slopes
+        return float(slopes.sharing.cell_covariance(slopes.shared_covariance)[:, position, position].mean())
+
     def predict(self, features: Features, dates: Sequence[date], period_days: int) -> tuple[Floats, Floats]:
         """Mean and variance of the predictor on the periods that follow the fit."""
         regressors = np.zeros((len(self.shop), len(dates), len(self.names)))

@@ -26,14 +26,9 @@ class FleetPrior:
         estimates: dict[tuple[str, str], list[tuple[float, float]]] = {}
         for posterior in posteriors:
             for name, equation in posterior.equations.items():
-                sharing = equation.slopes.sharing
-                variance = (
-                    sharing.cell_covariance(equation.slopes.shared_covariance).diagonal(0, 1, 2).mean(0)
-                )
-                for position, term in enumerate(equation.names):
-                    if term in COMPARABLE:
-                        estimate = float(equation.mean(term).mean()), float(variance[position])
-                        estimates.setdefault((name, term), []).append(estimate)
+                for term in set(COMPARABLE).intersection(equation.names):
+                    estimate = float(equation.mean(term).mean()), equation.shared_variance(term)
+                    estimates.setdefault((name, term), []).append(estimate)
         return cls(estimates)
 
     def apply(self, equation: str, terms: Terms) -> Terms:

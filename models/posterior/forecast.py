@@ -43,7 +43,12 @@ def forecast_columns(
     excess += take_up * extra * (extra + 1) / (count * per_purchase**2)
     units = count * per_purchase * (grid.column("in_stock", 1) > 0)
 
-    columns = {"mean": units, "dispersion": 1 / excess, "nudge_slope": nudge_slope}
+    columns = {
+        "mean": units,
+        "dispersion": 1 / excess,
+        "nudge_slope": nudge_slope,
+        "take_up": take_up * (extra > 0),
+    }
     columns = {name: values.ravel()[grid.cells] for name, values in columns.items()}
     return columns | {
         name: _quantile(columns["mean"], columns["dispersion"], p) for name, p in QUANTILES.items()

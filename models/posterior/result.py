@@ -43,6 +43,7 @@ class Posterior:
     price_weights: Floats
     equations: dict[str, Equation]  # purchases, take_up, and exposure where traffic is known
     shares: Floats  # [series, source]
+    surprise: Floats  # how far each series' own price response lies from its peers', in sds
     report: FitReport
 
     def to_bytes(self) -> bytes:
@@ -116,7 +117,7 @@ class Posterior:
         return draw_curves(self.equations, self.context, series, skus, draws, seed)
 
     def forecast(self, rows: pl.DataFrame) -> pl.DataFrame:
-        """`rows` with mean, dispersion, nudge_slope, median, lower and upper.
+        """`rows` with mean, dispersion, nudge_slope, take_up, median, lower and upper.
 
         These are null for a SKU that the fit never saw, and for a date that it already covers.
         """
