@@ -25,7 +25,8 @@ MAX_SHEET_CELLS = 30_000_000  # a workbook's cell takes several times the memory
 ZIP = b"PK\x03\x04"
 _GZIP = b"\x1f\x8b"
 CHUNK = 1 << 18
-_UNPACKING_ERRORS = (EOFError, gzip.BadGzipFile, igzip_lib.IsalError, zlib.error, zipfile.BadZipFile)
+_ISAL_ERROR = cast("type[Exception]", igzip_lib.IsalError)  # its type stub declares an instance
+_UNPACKING_ERRORS = (EOFError, gzip.BadGzipFile, _ISAL_ERROR, zlib.error, zipfile.BadZipFile)
 
 
 @dataclass(frozen=True)

@@ -44,7 +44,7 @@ def read_csv(name: str, stream: IO[bytes], allowance: Allowance) -> pl.DataFrame
         lines += ends
         allowance.check(lines, MAX_ROWS, "rows")
     data = buffer.getvalue()
-    if not data.strip():
+    if not data or data.isspace():
         raise HalfCopied(name, "it is empty")
     if data.endswith(b"\0"):
         raise HalfCopied(name, "it ends in blank bytes")
@@ -91,6 +91,7 @@ def _grid(data: bytes, separator: str, width: int) -> pl.DataFrame:
         schema={str(column): pl.String for column in range(width)},
         truncate_ragged_lines=True,
         missing_columns="insert",
+        extra_columns="ignore",
     )
 
 

@@ -20,7 +20,10 @@ _TYPE = re.compile(rb"""\st=["'](\w+)["']""")
 
 
 def with_numbers(workbook: bytes, sheet: str, numbers: Mapping[tuple[int, int], Decimal]) -> bytes:
-    """`numbers` is keyed by row and column, from 0. A cell keeps its style, and text stays text."""
+    """`numbers` is keyed by row and column, from 0. A cell keeps its style, and text stays text.
+
+    Cells that can't be found are left as they are, so read the result back.
+    """
 
     def edited(cell: re.Match[bytes]) -> bytes:
         prefix, attributes = cell.groups()
@@ -44,10 +47,13 @@ def with_numbers(workbook: bytes, sheet: str, numbers: Mapping[tuple[int, int], 
     return out.getvalue()
 
 
-def _part_of(archive: zipfile.ZipFile, title: str) -> str:
-    sheets = ElementTree.fromstring(archive.read("xl/workbook.xml")).iterfind(".//{*}sheet")
-    sheet = next(sheet for sheet in sheets if sheet.get("name") == title)
-    link = next(value for key, value in sheet.items() if key.endswith("}id"))
-    links = ElementTree.fromstring(archive.read("xl/_rels/workbook.xml.rels"))
-    target = next(found.attrib["Target"] for found in links if found.get("Id") == link)
+def _part_of(archive: zipfile.ZipFile, title: str) -> str | None:
+    try:
+        sheets = ElementTree.fromstring(archive.read("xl/workbook.xml")).iterfind(".//{*}sheet")
+        sheet = next(sheet for sheet in sheets if sheet.get("name") == title)
+        link = next(value for key, value in sheet.items() if key.endswith("}id"))
+        links = ElementTree.fromstring(archive.read("xl/_rels/workbook.xml.rels"))
+        target = next(found.attrib["Target"] for found in links if found.get("Id") == link)
+    except (ElementTree.ParseError, KeyError, StopIteration):
+        return None
     return posixpath.normpath(posixpath.join("/xl", target)).lstrip("/")

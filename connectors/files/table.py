@@ -178,7 +178,7 @@ def _below_header(name: str, grid: pl.DataFrame, keys: set[str], is_csv: bool) -
     if not named:
         raise InputError(f"{name} is empty.")
     first, last = named[0], named[-1]
-    if is_csv:
+    if is_csv and last + 1 < grid.width:
         overflow = table.text(last + 1).is_not_null()
         if overflow.any() and not (overflow.all() and last + 2 < grid.width):
             raise InputError(

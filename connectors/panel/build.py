@@ -113,7 +113,7 @@ def _prices(grid: Grid, paid: pl.DataFrame, listings: pl.DataFrame) -> tuple[Flo
     if listings.is_empty():
         return offered_prices(grid, paid), np.zeros(grid.shape, bool)
     snapped = grid.spread(listings, "price")
-    unsnapped = paid.filter(np.isnan(snapped.ravel()[paid["cell"].to_numpy()]))
+    unsnapped = paid.filter(pl.Series(snapped.ravel()).gather(paid["cell"]).is_nan())
     from_orders = offered_prices(grid, unsnapped)
     known = np.where(np.isnan(snapped), from_orders, snapped)
     held = bridged(snapped, _MISSED_SNAPSHOTS)
@@ -135,7 +135,7 @@ def _subsidy(grid: Grid, paid: pl.DataFrame, price: Floats) -> dict[str, Floats]
     """A subsidy belongs to a price, so it lasts through quiet days for as long as that price does."""
     if not (paid["subsidy"] > 0).any():
         return {}
-    at_price = paid.filter(paid["price"].to_numpy() == price.ravel()[paid["cell"].to_numpy()])
+    at_price = paid.filter(paid["price"] == pl.Series(price.ravel()).gather(paid["cell"]))
     daily = at_price.group_by("cell").agg(pl.col("subsidy").fill_null(0).median(), pl.first("price"))
     (subsidy, next_subsidy), (then, later) = (
         either_side(grid.spread(daily, name)) for name in ("subsidy", "price")

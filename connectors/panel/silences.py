@@ -34,7 +34,7 @@ def shop_days(
         outside = days.to_frame().select(~inside & ~pl.col("date").is_in(listed_days.implode()))
         unseen |= outside.to_series().to_numpy() & (orders == 0)
     unseen[~unseen] = _gaps(orders[~unseen])
-    return days.filter(~unseen), days.filter(unseen)
+    return days.filter(pl.Series(~unseen)), days.filter(pl.Series(unseen))
 
 
 def _closed_weekdays(orders: Floats, days: pl.Series) -> Mask:

@@ -8,7 +8,7 @@ import pytest
 from connectors.errors import InputError
 from connectors.files.table import Upload
 from connectors.files.templates import fill_template
-from tests.connectors.files.samples import ORDERS, unzipped, workbook
+from tests.connectors.files.samples import ORDERS, unzipped, workbook, zipped
 
 KEYS = "product_id product_name variation_id variation_name parent_sku variation_sku variation_price stock"
 SHOPEE = [
@@ -84,6 +84,13 @@ def test_lazadas_special_price_is_the_discount_price_until_it_ends():
 def test_an_impossible_discount_price_is_skipped(price):
     _, filled = fill(LAZADA, {"LIVE": price})
     assert (filled.workbook, filled.written, list(filled.skipped)) == (None, {}, ["LIVE"])
+
+
+def test_a_workbook_whose_cells_cannot_be_located_is_refused_rather_than_returned_unchanged():
+    parts = unzipped(workbook(template=SHOPEE))
+    parts["xl/worksheets/sheet1.xml"] = parts["xl/worksheets/sheet1.xml"].replace(b' r="G6"', b"")
+    with pytest.raises(InputError, match="can't be filled safely"):
+        fill_template(Upload("file", zipped(parts)), {"RED": Decimal(5)})
 
 
 @pytest.mark.parametrize("data", [ORDERS.encode(), workbook(orders=[["sku", "price"]])], ids=["csv", "xlsx"])
