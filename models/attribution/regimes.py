@@ -4,11 +4,10 @@ Levels, slopes and every way to place the breaks among a set of candidates are s
 Fearnhead's recursion (Exact and efficient Bayesian inference for multiple changepoint problems, 2006).
 """
 
-from dataclasses import dataclass
-
 import numpy as np
 from scipy.special import gammaln
 
+from models.attribution.noise import Noise, pick
 from models.curves import Codes, Floats
 
 MAX_REGIMES = 10
@@ -16,26 +15,6 @@ SHORTEST = 5
 
 _ODDS_OF_ONE_MORE = 0.6
 _CANDIDATES = 64
-
-
-@dataclass(frozen=True)
-class Noise:
-    """Heavy-tailed shocks that fade at rate `persistence`, and start afresh with each regime."""
-
-    persistence: float
-    precision: Floats  # [row], of each shock
-
-    def opening(self, values: Floats) -> Floats:
-        """Rows of [row, column] scaled to unit variance, as if each began a regime."""
-        return values * np.sqrt(self.precision * (1 - self.persistence**2))[:, None]
-
-    def continuing(self, values: Floats) -> Floats:
-        return (values - self.persistence * np.roll(values, 1, axis=0)) * np.sqrt(self.precision)[:, None]
-
-    def whiten(self, values: Floats, starts: Codes) -> Floats:
-        white = self.continuing(values)
-        white[starts] = self.opening(values)[starts]
-        return white
 
 
 def trend_basis(time: Floats, starts: Codes, observed: int) -> Floats:
@@ -69,10 +48,6 @@ def draw_starts(rng: np.random.Generator, rest: Floats, time: Floats, noise: Noi
         chosen.append(pick(rng, reach[earlier] + evidence[:, chosen[-1]]))
     starts: Codes = edges[[0, *chosen[:0:-1]]]
     return starts
-
-
-def pick(rng: np.random.Generator, log_weights: Floats) -> int:
-    return int(np.argmax(log_weights + rng.gumbel(size=len(log_weights))))
 
 
 def _log_evidence(rest: Floats, time: Floats, noise: Noise, edges: Codes) -> Floats:

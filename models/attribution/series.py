@@ -18,6 +18,7 @@ _BASE_ROWS = 30
 _ROWS_PER_DRIVER = 10
 _FEWEST_MOVES = 3
 _MOST_BLANK = 0.2
+_LEAST_KEPT = 0.7
 _RECENT = 28
 
 
@@ -66,7 +67,7 @@ def prepare(
     gaps = np.diff(table["date"].to_physical().to_numpy())
     step = float(np.quantile(gaps, 0.5, method="lower"))
     period = np.cumsum([0, *np.maximum(np.rint(gaps / step), 1)]).astype(np.intp)
-    seen = complete & (period >= lags)
+    seen = _usable(table.select(drivers), complete, period, lags)
     last = int(period[seen][-1])
     end = max(last + horizon, int(period[-1]))
     if end > MAX_PERIODS + horizon:
@@ -127,6 +128,18 @@ def _check_enough(
                 f"{name} changes {moves} time(s). Telling its effect from the trend needs at least "
                 f"{_FEWEST_MOVES} changes."
             )
+
+
+def _usable(drivers: pl.DataFrame, complete: Mask, period: Codes, lags: int) -> Mask:
+    """Rows after a gap are left out, since the echo of unknown drivers looks like a change of trend.
+
+    They stay where gaps are routine, as with a shop closed on Sundays, and at the end, where forecasts start.
+    """
+    known = period[~np.isnan(drivers.to_numpy()).any(1)]
+    in_window = np.searchsorted(known, period, side="right") - np.searchsorted(known, period - lags)
+    usable: Mask = complete & (period >= lags)
+    certain: Mask = usable & ((in_window > lags) | (period >= period[usable][-1] - lags))
+    return certain if certain.sum() >= _LEAST_KEPT * usable.sum() else usable
 
 
 def _seasons(dates: list[date], step: float) -> Floats:

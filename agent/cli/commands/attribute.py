@@ -46,7 +46,7 @@ def attribute(
         result = fitting.attribute(
             table, outcome, driver_names, lags, randomised=random_names, controls=control_names
         )
-    typer.echo(f"Explained {len(result.dates):,} of {len(table):,} rows; {lags} periods go to fill the lags.")
+    typer.echo(f"Fitted {len(result.dates):,} of {len(table):,} rows; the rest lack a value or a lag.")
     for row in result.effects().iter_rows(named=True):
         typer.echo(
             "{driver}: {effect:.4g} (90%: {lower:.4g} to {upper:.4g}), {verdict}. {reason}".format(**row)
