@@ -82,7 +82,7 @@ def prepare(
         if not known.any():
             return np.zeros(end + 1)
         recent = values[known][-_RECENT:].mean()
-        return np.interp(np.arange(end + 1), period[known], values[known], right=recent)
+        return np.asarray(np.interp(np.arange(end + 1), period[known], values[known], right=recent))
 
     spend = np.column_stack([on_every_period(name) for name in drivers])
     spend_mean, spend_sd = spend[: last + 1].mean(0), spend[: last + 1].std(0)
