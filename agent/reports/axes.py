@@ -50,7 +50,7 @@ class Axis:
         )
 
     def percent(self, values: NDArray[np.float64] | float) -> NDArray[np.float64]:
-        return np.round(100 * (np.asarray(values) - self.low) / (self.high - self.low), 2)
+        return np.asarray(100 * (values - self.low) / (self.high - self.low)).round(2)
 
     def say(self, value: float) -> str:
         return date.fromordinal(round(value)).isoformat() if self.dated else number(value)
