@@ -14,7 +14,8 @@ MAX_REGIMES = 10
 SHORTEST = 5
 
 _ODDS_OF_ONE_MORE = 0.6
-_CANDIDATES = 64
+_RANDOM_CANDIDATES = 48
+_JUMP_CANDIDATES = 10
 
 
 def trend_basis(time: Floats, starts: Codes, observed: int) -> Floats:
@@ -28,10 +29,13 @@ def trend_basis(time: Floats, starts: Codes, observed: int) -> Floats:
 def draw_starts(rng: np.random.Generator, rest: Floats, time: Floats, noise: Noise, current: Codes) -> Codes:
     """A Gibbs draw of the first row of each regime, given `rest`, the outcome left to the trend."""
     rows = len(rest)
-    # Candidates are the current breaks and a random few. Weighting each break by 1/chance keeps this exact.
-    chance = min(1.0, _CANDIDATES / rows)
+    # Candidates are the current breaks, the largest jumps and a random few. Weighting each break by
+    # 1/chance keeps the draw exact.
+    chance = np.full(rows, min(1.0, _RANDOM_CANDIDATES / rows))
+    chance[1 + np.argsort(np.abs(np.diff(rest)))[-_JUMP_CANDIDATES:]] = 1
     edges = np.union1d(np.flatnonzero(rng.random(rows) < chance), [*current, rows])
     evidence = _log_evidence(rest, time, noise, edges)
+    evidence[:, :-1] -= np.log(chance[edges[:-1]])
 
     # reach[k, j]: the evidence for rows before edge j, split into k + 1 regimes.
     reach = [evidence[0]]
@@ -41,7 +45,7 @@ def draw_starts(rng: np.random.Generator, rest: Floats, time: Floats, noise: Noi
         reach.append(best + np.log(np.exp(np.maximum(paths - best, -50)).sum(0)))
     breaks = np.arange(MAX_REGIMES)
     placements = gammaln(rows) - gammaln(breaks + 1) - gammaln(rows - breaks)
-    prior = breaks * np.log(_ODDS_OF_ONE_MORE / chance) - placements
+    prior = breaks * np.log(_ODDS_OF_ONE_MORE) - placements
 
     chosen = [len(edges) - 1]
     for earlier in reversed(range(pick(rng, np.array(reach)[:, -1] + prior))):

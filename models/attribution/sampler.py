@@ -13,6 +13,7 @@ from models.curves import Floats
 DRAWS = 400
 
 _THAW = 90  # sweeps with persistence held down, or it swallows breaks before they are found
+_FIRST_SPIKES = 20  # any earlier, and spikes pin a break where it first fell
 _CONTROL_SD = 0.5
 
 
@@ -52,7 +53,8 @@ def sample(series: Series, seed: int) -> Draw:
 
         trend, control = basis @ slopes[:trend_terms], linear[:, trend_terms:] @ slopes[trend_terms:]
         mean = trend + control + lagged @ by_lag
-        spikes = draw_spikes(rng, y - mean[:rows], spikes, noise, starts)
+        if sweep >= _FIRST_SPIKES:
+            spikes = draw_spikes(rng, y - mean[:rows], spikes, noise, starts)
         error = y - mean[:rows] - spikes
         rest = error + trend[:rows]
         noise = draw_noise(rng, error, starts, most_persistence=(sweep / _THAW) ** 2)

@@ -8,7 +8,8 @@ from models.attribution.regimes import draw_starts, trend_basis
 
 
 def test_draws_match_the_posterior_found_by_listing_every_split(monkeypatch):
-    monkeypatch.setattr(regimes, "_CANDIDATES", 8)
+    monkeypatch.setattr(regimes, "_RANDOM_CANDIDATES", 8)
+    monkeypatch.setattr(regimes, "_JUMP_CANDIDATES", 3)
     rng, rows = np.random.default_rng(1), 16
     time, noise = np.linspace(-1.7, 1.7, rows), Noise(0.4, 0.26)
     rest = rng.normal(0, 0.3, rows) + 1.2 * (np.arange(rows) >= 8)
