@@ -5,7 +5,7 @@ import time
 from collections.abc import Sequence
 from contextlib import closing, suppress
 from dataclasses import dataclass, field
-from urllib.parse import parse_qsl, urlsplit
+from urllib.parse import parse_qsl
 
 from babel.numbers import get_territory_currencies
 
@@ -50,7 +50,7 @@ class Invitation:
 
     def accept(self, landed_on: str) -> list[Account]:
         """The seller's shops that this one could be."""
-        query = dict(parse_qsl(urlsplit(landed_on.strip()).query))
+        query = dict(parse_qsl(landed_on.strip().partition("?")[2].partition("#")[0]))
         if query.get("code") in (None, "null"):
             raise InputError("That address holds no code. Give consent, then paste the whole address.")
         if query.get("state") != self.state:

@@ -11,10 +11,11 @@ from typing import Any
 import polars as pl
 
 from connectors.base import Rules
-from connectors.errors import TryLater
+from connectors.errors import InputError, NotPermitted, TryLater
 from connectors.marketplaces.account import AccountStore
 from connectors.marketplaces.api import Api
 from connectors.marketplaces.catalogue import Catalogue
+from connectors.marketplaces.errors import Refused
 from connectors.marketplaces.marketing import Marketing
 from connectors.marketplaces.session import Session, ShopFacts
 from connectors.marketplaces.sync import OrderFeed, sync_orders
@@ -38,6 +39,8 @@ def expected_replies() -> Iterator[None]:
     """Reports a reply of an unforeseen shape without quoting it: it may hold a buyer's details."""
     try:
         yield
+    except InputError:
+        raise
     except KeyError as error:
         raise TryLater(f"The marketplace's reply lacks {error}.") from None
     except (IndexError, TypeError, ValueError, ArithmeticError, AttributeError) as error:
@@ -87,8 +90,11 @@ class ApiConnector:
             return self._marketing.promotions(since)
 
     def traffic(self, first: date, last: date) -> pl.DataFrame:
-        with expected_replies():
-            return self._marketing.traffic(first, last)
+        try:
+            with expected_replies():
+                return self._marketing.traffic(first, last)
+        except Refused as error:  # as for a shop that has no ads account
+            raise NotPermitted(str(error)) from None
 
     def write_prices(self, prices: Mapping[str, Decimal]) -> list[WriteResult]:
         with expected_replies():

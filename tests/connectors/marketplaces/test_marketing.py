@@ -9,7 +9,7 @@ from connectors.marketplaces.transport import ATTEMPTS
 from connectors.records import Promotion, PromotionKind, Tier
 from connectors.simulated import Scenario
 from tests.connectors.marketplaces.fakes import serving
-from tests.connectors.marketplaces.fakes.server import Fault
+from tests.connectors.marketplaces.fakes.server import ApiError, Fault
 from tests.connectors.marketplaces.fakes.shop import Shop
 
 VOUCHER, BUNDLE, FLASH, CAMPAIGN = PromotionKind
@@ -86,8 +86,11 @@ def test_an_outage_is_never_mistaken_for_having_no_vouchers(shop, fake, connecto
         connector.promotions(shop.clock())
 
 
-def test_traffic_without_its_permission_says_so(shop, fake, connector):
-    fake.denied.add("traffic")
+@pytest.mark.parametrize("error", ["no permission", ApiError("404404", "No ads account.")])
+def test_traffic_that_is_refused_is_only_turned_off(shop, fake, connector, error):
+    fake.fail(
+        "/ads/|/sponsor/|/analytics/", error if isinstance(error, ApiError) else fake.not_permitted, times=9
+    )
 
     with pytest.raises(NotPermitted):
         connector.traffic(shop.clock().date() - timedelta(5), shop.clock().date())

@@ -91,7 +91,11 @@ class Copy:
         return merge_lines(*self.frames)
 
     def units_sold(self):
-        """As `Shop.units_sold`."""
-        kept = (pl.col("quantity") * (pl.col("status") != Status.CANCELLED.value)).sum()
-        totals = self.lines.group_by("order_id", "sku").agg(kept, pl.col("returned_quantity").sum())
-        return {(order, sku): (units, returned) for order, sku, units, returned in totals.iter_rows()}
+        return units_sold(self.lines)
+
+
+def units_sold(lines):
+    """As `Shop.units_sold`."""
+    kept = (pl.col("quantity") * (pl.col("status") != Status.CANCELLED.value)).sum()
+    totals = lines.group_by("order_id", "sku").agg(kept, pl.col("returned_quantity").sum())
+    return {(order, sku): (units, returned) for order, sku, units, returned in totals.iter_rows()}

@@ -256,12 +256,12 @@ class Shop:
         self.orders |= {order.id: order for order in changed.values()}
         self._sorted.clear()
 
-    def units_sold(self):
+    def units_sold(self, refunded_by=None):
         """(order, SKU) -> (units not cancelled, units refunded): what a faithful copy must show."""
         return {
             (str(order.id), sale.variant.code): (
                 0 if order.status is Status.CANCELLED else sale.quantity - sale.cancelled,
-                sale.returned if order.refunded and order.refunded < self.now else 0,
+                sale.returned if order.refunded and order.refunded < (refunded_by or self.now) else 0,
             )
             for order in self.orders.values()
             for sale in order.sales
