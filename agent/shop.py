@@ -35,6 +35,11 @@ MARKETS = {
 }
 ELSEWHERE = Market("UTC", "0.01", 1)
 
+HALF_DAY = timedelta(hours=12)
+
+# A floor that ignored an unknown commission would sit far too low.
+ASSUMED_FEE_RATE = Decimal("0.2")
+
 
 class Shop:
     """`state` is its row of `tables.shops`. Every step of one transaction sees the same `now`."""
@@ -96,7 +101,7 @@ class Shop:
 
     def price_day(self, at: datetime | None = None) -> date:
         """The first day that a price set at that time, or now, holds for most of."""
-        return self.day_of((at or self.now) + timedelta(hours=12))
+        return self.day_of((at or self.now) + HALF_DAY)
 
     def midnight(self, day: date) -> datetime:
         return datetime.combine(day, time(), self.zone)

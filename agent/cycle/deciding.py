@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import fields, replace
-from datetime import date, timedelta
+from datetime import timedelta
 
 import numpy as np
 from sqlalchemy import Connection, insert, select
@@ -15,7 +15,7 @@ from agent.shop import Shop
 from agent.store import tables as t
 from agent.store.database import mapping, update_each
 from models.posterior import Posterior
-from policies.advice import DRAWS, Advice, Suggestion, Withheld, advise
+from policies.advice import DRAWS, Suggestion, Withheld, advise
 from policies.guard import check_live
 from policies.limits import Item
 from policies.rules import POLICIES
@@ -39,36 +39,37 @@ def decide(agent: Agent, shop_id: str) -> None:
 
     # One seed for good keeps advice steady from day to day; the loop explores with a new one each block.
     advised = {item.sku for item in items} - looped
-    advice = _advise(fit.posterior, shop, items, advised, shop.state.seed, shop.settings.min_gain)
+    for_people, withheld = _advise(
+        fit.posterior, shop, items, advised, shop.state.seed, shop.settings.min_gain
+    )
     new_block = bool(looped) and block != shop.state.loop_block and not stopped and not shop.state.fit_error
     due = looped if new_block else set() if stopped else looped & check_live(items, shop.limits).keys()
     seed = int(np.random.default_rng([shop.state.seed, block.toordinal()]).integers(2**31))
-    own = _advise(fit.posterior, shop, items, due, seed, shop.settings.min_gain * LOOP_THRIFT)
+    own, own_withheld = _advise(fit.posterior, shop, items, due, seed, shop.settings.min_gain * LOOP_THRIFT)
 
     by_sku = {item.sku: item for item in items}
     with agent.changing(shop_id) as (db, fresh):
         if fresh.state.revision != shop.state.revision:
             return  # the next cycle is due already, and knows more
-        ids = _queue(db, fresh, advice.suggestions + own.suggestions, by_sku)
-        _note_withheld(db, fresh, advice.withheld | own.withheld, looped - due, by_sku)
+        ids = _queue(db, fresh, for_people + own, by_sku)
+        _note_withheld(db, fresh, withheld | own_withheld, looped - due, by_sku)
         review.recheck(db, fresh)
-        approved = {ids[each.sku]: each.sku for each in own.suggestions if each.sku in ids}
+        approved = {ids[each.sku]: each.sku for each in own if each.sku in ids}
         approved = {id_: sku for id_, sku in approved.items() if fresh.in_closed_loop(by_sku[sku].category)}
-        write_ids = suggestions.approve_within(db, fresh, approved, audit.AGENT, {}, suggestions.Outcome())
+        suggestions.approve_within(db, fresh, approved, audit.AGENT, {}, suggestions.Outcome())
         if new_block:
-            _record_exploration(db, fresh, own, write_ids, by_sku, block)
             fresh.save(db, loop_block=block)
 
 
 def _advise(
     posterior: Posterior, shop: Shop, items: list[Item], only: set[str], seed: int, min_gain: float
-) -> Advice:
+) -> tuple[list[Suggestion], dict[str, Withheld]]:
     if not only:
-        return Advice([], {}, {})
+        return [], {}
     scoped = [item.at_rest() if item.sku in only else replace(item, hold="Not now.") for item in items]
     curves, policy = posterior.curves(DRAWS, seed), POLICIES[shop.settings.policy]
     advice = advise(curves, scoped, shop.limits, policy, seed, min_gain, posterior.period_days)
-    return replace(advice, withheld={sku: why for sku, why in advice.withheld.items() if sku in only})
+    return advice.suggestions, {sku: why for sku, why in advice.withheld.items() if sku in only}
 
 
 def _queue(db: Connection, shop: Shop, made: list[Suggestion], items: Mapping[str, Item]) -> dict[str, int]:
@@ -130,32 +131,3 @@ def _note_withheld(
     update_each(
         db, t.skus, [row for row, sku in zip(rows, items, strict=True) if row["withheld"] != before[sku]]
     )
-
-
-def _record_exploration(
-    db: Connection,
-    shop: Shop,
-    advice: Advice,
-    write_ids: Mapping[str, int],
-    items: Mapping[str, Item],
-    block: date,
-) -> None:
-    """The random part of a closed-loop price is an experiment too, from the day that price is live."""
-    moved = {each.sku: each.price for each in advice.suggestions}
-    until = block + timedelta(shop.limits.block_days)
-    rows = [
-        {
-            "shop": shop.id,
-            "sku": sku,
-            "write_id": write_ids.get(sku),
-            "price": moved.get(sku, items[sku].price),
-            "perturbation": size,
-            "ends_at": shop.midnight(until),
-            "first_day": None if sku in moved else shop.price_day(),
-            "until_day": until,
-        }
-        for sku, size in advice.exploration.items()
-        if sku in items and (sku in write_ids or sku not in moved)
-    ]
-    if rows:
-        db.execute(insert(t.assignments), rows)

@@ -1,13 +1,12 @@
 """Scoring the new days against the stored posterior, then learning from them, in a worker process."""
 
 from concurrent.futures import CancelledError, Executor
-from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 
 import polars as pl
 import structlog
-from sqlalchemy import Connection, func, select
+from sqlalchemy import Connection, select
 
 from agent.context import Agent
 from agent.cycle.closing import ClosedDay
@@ -18,12 +17,12 @@ from agent.services.estimates import Fit
 from agent.shop import Shop
 from agent.store import series
 from agent.store.database import jsonable
-from agent.store.tables import ImportState, imports, posteriors
+from agent.store.tables import ImportState, imports, shops
 from models.posterior import FleetPrior, Posterior
 from policies.gate import closed_loop_gate
 from policies.monitoring import Scorecard
 
-FLEET_SHOPS = 8  # more would add little to a prior, and time to every fit
+FLEET_SHOPS = 100  # more would add little to a prior, and time to every fit
 
 log = structlog.get_logger()
 
@@ -35,18 +34,13 @@ class Learned:
     failure: str | None
 
 
-def learn(panel: pl.DataFrame, previous: Fit | None, fleet: list[bytes], seed: int) -> Learned:
+def learn(panel: pl.DataFrame, previous: Fit | None, fleet: FleetPrior | None, seed: int) -> Learned:
     """The work of a worker. It sees no secret, store or marketplace."""
     from agent.learning import update
     from models.mahcem import fit
 
-    others = []
-    for stored in fleet:
-        with suppress(ValueError):
-            others.append(Posterior.from_bytes(stored))
-    fit_with_fleet = partial(fit, prior=FleetPrior.pool(others) if others else None)
     posterior, scorecard = (previous.posterior, previous.scorecard) if previous else (None, Scorecard())
-    result = update(panel, posterior, scorecard, seed, fit_with_fleet)
+    result = update(panel, posterior, scorecard, seed, partial(fit, prior=fleet))
     return Learned(Fit(result.posterior, result.scorecard), result.forecasts, result.failure)
 
 
@@ -81,7 +75,7 @@ def _store(db: Connection, shop: Shop, closed: ClosedDay, learned: Learned) -> N
         series.append(db, shop.id, series.FORECASTS, learned.forecasts)
     gate = closed_loop_gate(scorecard)
     shop.save(db, health=jsonable(scorecard.health()), gate={**jsonable(gate), "open": gate.open})
-    shop.save(db, lift=jsonable(holdout_lift(db, shop, closed.panel)))
+    shop.save(db, slopes=_slopes(learned.fit.posterior), lift=jsonable(holdout_lift(db, shop, closed.panel)))
     if learned.failure:
         _record_failure(db, shop, learned.failure)
         return
@@ -101,8 +95,15 @@ def _undone_since(db: Connection, shop: Shop) -> bool:
     return db.scalar(undone.where(imports.c.revision > shop.state.revision).limit(1)) is not None
 
 
-def _fleet(db: Connection, shop: Shop) -> list[bytes]:
-    """The same few other shops every day, so that a shop's prior holds still."""
-    newest = select(func.max(posteriors.c.id)).where(posteriors.c.shop != shop.id).group_by(posteriors.c.shop)
-    ids = db.scalars(newest.order_by(posteriors.c.shop).limit(FLEET_SHOPS)).all()
-    return list(db.scalars(select(posteriors.c.posterior).where(posteriors.c.id.in_(ids))))
+def _slopes(posterior: Posterior) -> list[tuple[str, str, float, float]]:
+    return [(*term, *own) for term, (own,) in FleetPrior.pool([posterior]).estimates.items()]
+
+
+def _fleet(db: Connection, shop: Shop) -> FleetPrior | None:
+    """The same other shops every day, so that a shop's prior holds still."""
+    others = select(shops.c.slopes).where(shops.c.id != shop.id, shops.c.slopes.is_not(None))
+    pooled: dict[tuple[str, str], list[tuple[float, float]]] = {}
+    for slopes in db.scalars(others.order_by(shops.c.created_at, shops.c.id).limit(FLEET_SHOPS)):
+        for equation, term, mean, variance in slopes:
+            pooled.setdefault((equation, term), []).append((mean, variance))
+    return FleetPrior(pooled) if pooled else None

@@ -72,6 +72,7 @@ def confirm(agent: Agent, shop_id: str, actor: str, only: Sequence[str] = ()) ->
         update_each(db, costs, [{"id": row.id, "confirmed_cost": row.cost} for row in rows])
         audit.record_skus(db, shop, actor, "cost confirmed", [(row.sku, plain(row.cost)) for row in rows])
         shop.touch(db)
+        review.recheck(db, shop, doubts)
     return [row.sku for row in rows]
 
 
@@ -161,8 +162,8 @@ def _current(db: Connection, shop: Shop) -> dict[str, Record]:
 
 
 def _doubts(db: Connection, shop: Shop, only: Collection[str] | None) -> dict[str, str]:
-    items = [item for item in load_items(db, shop, only) if item.costs and (only is None or item.sku in only)]
-    return {item.sku: doubt for item in items if (doubt := item.cost_doubt)}
+    doubts = review.cost_doubts(load_items(db, shop, only))
+    return doubts if only is None else {sku: doubts[sku] for sku in only if sku in doubts}
 
 
 def _offers_changed(db: Connection, shop: Shop, actor: str, action: str, detail: str) -> None:

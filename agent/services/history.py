@@ -4,13 +4,15 @@ from dataclasses import dataclass, fields
 from datetime import date, timedelta
 
 import polars as pl
-from sqlalchemy import BigInteger, Connection, String, cast, select
+from sqlalchemy import Connection, String, cast, select
 
 from agent.context import Agent
-from agent.services import costs, offers
-from agent.shop import Shop
+from agent.services import audit, costs, offers
+from agent.shop import HALF_DAY, Shop
 from agent.store import series
-from agent.store.tables import ImportState, aliases, assignments, imports
+from agent.store.database import Query
+from agent.store.tables import ImportState, Purpose, WriteState, aliases, assignments, imports, writes
+from agent.store.types import Money
 from connectors.files.panels import merge_panels
 from connectors.panel.build import build_panel
 from connectors.panel.identity import Alias
@@ -95,29 +97,48 @@ def load_history(db: Connection, shop: Shop) -> History:
 
 
 def with_experiments(db: Connection, shop: Shop, panel: pl.DataFrame) -> pl.DataFrame:
-    """Add `perturbation` on the days that a nudge was really the price, and closed-loop `exploration`."""
+    """Add `perturbation` on days when a nudge was really the price, and mark the closed loop's own days."""
+    since = window_start(db, shop)
+    if (nudges := _nudged_days(db, shop, since)).height:
+        shown = ((pl.col("price") - pl.col("nudged_to")).abs() < 1e-4).fill_null(True)
+        given = pl.col("perturbation") if "perturbation" in panel.columns else None
+        panel = (
+            panel.join(nudges, on=KEY, how="left", maintain_order="left")
+            .with_columns(perturbation=pl.coalesce(pl.when(shown).then("size"), given, 0.0))
+            .drop("nudged_to", "size")
+        )
+    if (looped := _looped_days(db, shop, since)).height:
+        panel = panel.join(looped, on=KEY, how="left", maintain_order="left")
+        panel = panel.with_columns(pl.col("closed_loop").fill_null(False))
+    return panel
+
+
+def _nudged_days(db: Connection, shop: Shop, since: date) -> pl.DataFrame:
     c = assignments.c
-    # Dates as text and money as stored spare a Python conversion for each of many rows.
-    days = cast(c.first_day, String), cast(c.until_day, String)
-    query = select(c.sku, c.plan_id, cast(c.price, BigInteger), c.perturbation, *days)
-    rows = db.execute(
-        query.filter_by(shop=shop.id).where(c.first_day >= window_start(db, shop)).order_by(c.id)
+    query = select(c.sku, c.price, c.perturbation, c.first_day, c.until_day).filter_by(shop=shop.id)
+    rows = _as_text(db, query.where(c.first_day >= since).order_by(c.id))
+    until = pl.col("until_day").str.to_date("%F").fill_null(shop.today + DAY)
+    days = rows.select(
+        "sku",
+        nudged_to=pl.col("price").cast(pl.Float64) / 10**Money.places,
+        size=pl.col("perturbation").cast(pl.Float64),
+        date=pl.date_ranges(pl.col("first_day").str.to_date("%F"), until, closed="left"),
     )
-    schema = {"sku": str, "plan": int, "set_price": int, "size": float, "first": str, "until": str}
-    treated = pl.DataFrame([tuple(row) for row in rows], schema=schema, orient="row")
-    if treated.is_empty():
-        return panel
-    until = pl.col("until").str.to_date().fill_null(shop.today + DAY)
-    treated = treated.with_columns(date=pl.date_ranges(pl.col("first").str.to_date(), until, closed="left"))
-    treated = treated.explode("date").drop_nulls("date")
-    nudges, draws = (
-        treated.filter(pl.col("plan").is_null() == drawn).unique(KEY, keep="last") for drawn in (False, True)
-    )
-    shown = ((pl.col("price") * 10_000 - pl.col("set_price")).abs() < 1).fill_null(True)
-    given = pl.col("perturbation") if "perturbation" in panel.columns else None
-    return (
-        panel.join(nudges.select(*KEY, "set_price", "size"), on=KEY, how="left", maintain_order="left")
-        .join(draws.select(*KEY, exploration="size"), on=KEY, how="left", maintain_order="left")
-        .with_columns(perturbation=pl.coalesce(pl.when(shown).then("size"), given, 0.0))
-        .drop("set_price", "size")
-    )
+    return days.explode("date").drop_nulls("date").unique(KEY, keep="last")
+
+
+def _looped_days(db: Connection, shop: Shop, since: date) -> pl.DataFrame:
+    query = select(writes.c.sku, writes.c.settled_at).where(writes.c.settled_at >= shop.midnight(since))
+    own = {"shop": shop.id, "state": WriteState.LIVE, "purpose": Purpose.PRICE, "actor": audit.AGENT}
+    live_at = pl.col("settled_at").str.head(19).str.to_datetime("%F %T", time_zone="UTC")
+    first = (live_at.dt.convert_time_zone(shop.zone.key) + HALF_DAY).dt.date()
+    block = pl.date_ranges(first, first + timedelta(shop.limits.block_days), closed="left")
+    days = _as_text(db, query.filter_by(**own)).select("sku", date=block, closed_loop=True)
+    return days.explode("date").unique(KEY)
+
+
+def _as_text(db: Connection, query: Query) -> pl.DataFrame:
+    """Polars parses a year of rows far faster than Python would make dates and decimals of them."""
+    columns = query.selected_columns
+    rows = db.execute(query.with_only_columns(*(cast(column, String) for column in columns))).all()
+    return pl.DataFrame(list(map(tuple, rows)), dict.fromkeys(columns.keys(), pl.String), orient="row")

@@ -222,7 +222,7 @@ def _unlearn(db: Connection, shop: Shop, file: Record) -> None:
     db.execute(delete(segments).filter_by(shop=shop.id, series=series.FORECASTS.name))
     waiting = db.scalars(select(suggestions.c.id).filter_by(shop=shop.id, state=SuggestionState.PENDING))
     review.void_suggestions(db, shop, dict.fromkeys(waiting, "An import that it rested on was undone."))
-    shop.save(db, health=None, gate=None)
+    shop.save(db, health=None, gate=None, lift=None, slopes=None)
     if history.newest_day(db, shop) is None:
         kept = {key: value for key, value in shop.state.settings.items() if key not in file.reveals}
         shop.save(db, settings=kept, data_through=None, price_step=None)

@@ -77,9 +77,8 @@ def mark_live(db: Connection, shop: Shop, landed: Sequence[Record], actor: str =
     ended_on = {write.id: shop.price_day(write.sent_at) for write in landed}
     for day in set(ended_on.values()):
         end_nudges(db, shop, [write.sku for write in landed if ended_on[write.id] == day], day)
-    end_exploration(db, shop, [write.sku for write in rebased if write.purpose != Purpose.NUDGE_END])
     treated = update(assignments).where(among(db, assignments.c.write_id, [write.id for write in landed]))
-    db.execute(treated.values(first_day=shop.price_day(), live=assignments.c.plan_id.is_not(None)))
+    db.execute(treated.values(first_day=shop.price_day(), live=True))
 
     replaced = or_(writes.c.purpose == Purpose.NUDGE_END, writes.c.state == WriteState.SENT)
     earlier = {write.sku: write.id for write in landed}
@@ -99,18 +98,3 @@ def cut_nudges_short(db: Connection, shop: Shop, of: Iterable[str]) -> None:
 def end_nudges(db: Connection, shop: Shop, of: Iterable[str], day: date) -> None:
     ended = update(assignments).filter_by(shop=shop.id, live=True).where(among(db, assignments.c.sku, of))
     db.execute(ended.values(live=False, until_day=day))
-
-
-def end_exploration(db: Connection, shop: Shop, of: Iterable[str]) -> None:
-    """A closed-loop draw stops being an experiment when something else sets the base price."""
-    day = shop.price_day()
-    running = (
-        update(assignments)
-        .filter_by(shop=shop.id, plan_id=None)
-        .where(
-            assignments.c.first_day >= day - timedelta(shop.limits.block_days),
-            assignments.c.until_day > day,
-            among(db, assignments.c.sku, of),
-        )
-    )
-    db.execute(running.values(until_day=day))

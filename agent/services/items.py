@@ -5,31 +5,27 @@ from collections.abc import Collection
 from datetime import datetime, timedelta
 from decimal import Decimal
 
-from sqlalchemy import ColumnElement, Connection, and_, func, or_, select
+from sqlalchemy import ColumnElement, Connection, func, or_, select
 
 from agent.services import offers
-from agent.shop import Shop
+from agent.shop import ASSUMED_FEE_RATE, Shop
 from agent.store.database import Record, among
-from agent.store.tables import RESTORES, Purpose, WriteState, costs, pauses, skus, writes
+from agent.store.tables import RESTORES, Purpose, WriteState, costs, pauses, skus, skus_with_costs, writes
 from connectors.records import Promotion, PromotionKind
 from policies.economics import ZERO, Costs
 from policies.limits import Item
 
-# A floor that ignored an unknown commission would sit far too low.
-ASSUMED_FEE_RATE = Decimal("0.2")
 LARGEST_SHARE = Decimal("0.99")
 HELD_OUT = "It is held out, to measure the agent's lift."
-
-WITH_COSTS = skus.outerjoin(
-    costs, and_(costs.c.shop == skus.c.shop, costs.c.sku == skus.c.sku, costs.c.current)
-)
 
 
 def load_items(db: Connection, shop: Shop, around: Collection[str] | None = None) -> list[Item]:
     """The shop's listed SKUs, or only those `around` some: they, their variations and their pack families."""
     own = costs.c["cost", "confirmed_cost", "order_fee", "base_sku", "pack_size", "min_price", "max_price"]
     query = select(skus, *own, costs.c.fee_rate.label("own_fee_rate"), costs.c.category.label("own_category"))
-    query = query.select_from(WITH_COSTS).where(skus.c.shop == shop.id, skus.c.listed).order_by(skus.c.sku)
+    query = (
+        query.select_from(skus_with_costs).where(skus.c.shop == shop.id, skus.c.listed).order_by(skus.c.sku)
+    )
     rows = db.execute(query if around is None else query.where(_related(db, shop, around))).all()
 
     families = {row.base_sku for row in rows}
@@ -72,7 +68,7 @@ def is_discounted(row: Record) -> bool:
 
 def _related(db: Connection, shop: Shop, around: Collection[str]) -> ColumnElement[bool]:
     family = func.coalesce(costs.c.base_sku, skus.c.sku)
-    query = select(skus.c.product, family).select_from(WITH_COSTS)
+    query = select(skus.c.product, family).select_from(skus_with_costs)
     groups = db.execute(query.where(skus.c.shop == shop.id, among(db, skus.c.sku, around))).all()
     products = {product for product, _ in groups if product is not None}
     return or_(among(db, skus.c.product, products), among(db, family, {base for _, base in groups}))

@@ -50,7 +50,6 @@ def observe(db: Connection, shop: Shop, seen: Mapping[str, Decimal]) -> None:
     by_person = sorted(changed - landed.keys())
     update_each(db, skus, [{**adopted(sku), "person_at": shop.now} for sku in by_person])
     intents.end_nudges(db, shop, by_person, shop.price_day())
-    intents.end_exploration(db, shop, by_person)
     overruled = intents.open_writes(db, shop, among(db, writes.c.sku, by_person))
     intents.close(db, shop, WriteState.VOID, [(write, "A person changed the price.") for write in overruled])
     told = [(sku, f"{plain(known[sku].price)} to {plain(seen[sku])}") for sku in by_person]

@@ -20,8 +20,18 @@ def recheck(db: Connection, shop: Shop, around: Collection[str] | None = None) -
     by_sku = {item.sku: item for item in items}
     scope = None if around is None else {*around, *by_sku}
     _void_outdated(db, shop, by_sku, scope)
-    _flag_breaches(db, shop, items, scope)
+    _flag(db, shop, "cost_doubt", cost_doubts(items), scope)
+    breaches = {sku: breach.detail for sku, breach in check_live(items, shop.limits).items()}
+    new = _flag(db, shop, "breach", breaches, scope)
+    audit.record_skus(
+        db, shop, audit.AGENT, "live price outside a limit", [(sku, breaches[sku]) for sku in new]
+    )
+    intents.cut_nudges_short(db, shop, new)
     return items
+
+
+def cost_doubts(items: list[Item]) -> dict[str, str]:
+    return {item.sku: doubt for item in items if item.costs and (doubt := item.cost_doubt)}
 
 
 def void_suggestions(db: Connection, shop: Shop, reasons: Mapping[int, str]) -> None:
@@ -51,12 +61,12 @@ def _void_outdated(
     intents.close(db, shop, WriteState.VOID, [(approved[r.id], why) for r in rows if (why := outdated(r))])
 
 
-def _flag_breaches(db: Connection, shop: Shop, items: list[Item], scope: Collection[str] | None) -> None:
-    now = {sku: breach.detail for sku, breach in check_live(items, shop.limits).items()}
-    flagged = select(skus.c.sku, skus.c.breach).filter_by(shop=shop.id).where(skus.c.breach.is_not(None))
-    before = {sku: breach for sku, breach in db.execute(flagged) if scope is None or sku in scope}
+def _flag(
+    db: Connection, shop: Shop, column: str, now: Mapping[str, str], scope: Collection[str] | None
+) -> list[str]:
+    """Bring a column of problems up to date, and give the SKUs that had none before."""
+    flagged = select(skus.c.sku, skus.c[column]).filter_by(shop=shop.id).where(skus.c[column].is_not(None))
+    before = {sku: text for sku, text in db.execute(flagged) if scope is None or sku in scope}
     changed = [sku for sku in now.keys() | before.keys() if now.get(sku) != before.get(sku)]
-    update_each(db, skus, [{"shop": shop.id, "sku": sku, "breach": now.get(sku)} for sku in changed])
-    new = [(sku, detail) for sku, detail in now.items() if sku not in before]
-    audit.record_skus(db, shop, audit.AGENT, "live price outside a limit", new)
-    intents.cut_nudges_short(db, shop, [sku for sku, _ in new])
+    update_each(db, skus, [{"shop": shop.id, "sku": sku, column: now.get(sku)} for sku in changed])
+    return [sku for sku in now if sku not in before]

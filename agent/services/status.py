@@ -10,11 +10,9 @@ from sqlalchemy import ColumnElement, Connection, Table, func, select
 
 from agent.context import Agent
 from agent.services import pauses
-from agent.services.items import ASSUMED_FEE_RATE, WITH_COSTS
-from agent.shop import Shop
+from agent.shop import ASSUMED_FEE_RATE, Shop
 from agent.store import tables as t
 from agent.store.database import Query, Record
-from policies.advice import Withheld
 
 NOTICE = timedelta(days=7)  # of a discount that lapses, or of consent that expires
 DAY = timedelta(days=1)
@@ -114,7 +112,9 @@ def sku_rows(
     own = t.costs.c["cost", "order_fee", "base_sku", "pack_size", "min_price", "max_price"]
     stated = t.costs.c.fee_rate.label("own_fee_rate"), t.costs.c.category.label("own_category")
     query = (
-        select(t.skus, *own, *stated).select_from(WITH_COSTS).where(t.skus.c.shop == shop_id, t.skus.c.listed)
+        select(t.skus, *own, *stated)
+        .select_from(t.skus_with_costs)
+        .where(t.skus.c.shop == shop_id, t.skus.c.listed)
     )
     with agent.reading(shop_id) as (db, shop):
         if problem is not None:
@@ -138,7 +138,7 @@ def _problems(now: datetime) -> dict[str, ColumnElement[bool]]:
     return {
         "no_cost": t.costs.c.cost.is_(None),
         "no_fee": t.costs.c.fee_rate.is_(None) & t.skus.c.fee_rate.is_(None),
-        "doubtful_costs": t.skus.c.withheld == Withheld.DOUBTFUL_COST,
+        "doubtful_costs": t.skus.c.cost_doubt.is_not(None),
         "breaches": t.skus.c.breach.is_not(None),
         "lapsing_discounts": t.skus.c.discount_ends_at.between(now, now + NOTICE),
     }
@@ -150,7 +150,11 @@ def _counting(now: datetime) -> Iterator[Query]:
             table.c.shop, *(func.count().filter(met).label(name) for name, met in conditions.items())
         )
 
-    yield count(t.skus, skus=t.skus.c.listed, **_problems(now)).select_from(WITH_COSTS).where(t.skus.c.listed)
+    yield (
+        count(t.skus, skus=t.skus.c.listed, **_problems(now))
+        .select_from(t.skus_with_costs)
+        .where(t.skus.c.listed)
+    )
     yield count(t.pauses, paused_skus=t.pauses.c.sku != pauses.EVERY)
     yield count(t.imports, held_imports=t.imports.c.state == t.ImportState.HELD)
     c = t.suggestions.c

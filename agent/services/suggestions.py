@@ -12,7 +12,7 @@ from typing import Any
 from sqlalchemy import ColumnElement, Connection, Select, func, select
 
 from agent.context import Agent
-from agent.services import audit, intents, review
+from agent.services import audit, intents
 from agent.shop import Shop
 from agent.store.database import Record, among, update_each
 from agent.store.tables import Purpose, SuggestionState, suggestions, writes
@@ -118,11 +118,13 @@ def approve_within(
     actor: str,
     edited: Mapping[int, Decimal],
     outcome: Outcome,
-) -> dict[str, int]:
-    """Approve suggestions, given as id to SKU, and give the ids of their writes by SKU.
+) -> None:
+    """Approve suggestions, given as id to SKU.
 
     The limits are checked here so that a person hears of a refusal at once, and again at the write.
     """
+    from agent.services import review  # loads Polars and NumPy, which listing the queue does without
+
     items = [item.at_rest() for item in review.recheck(db, shop, set(own.values()))]
     rows = _still_waiting(db, own, outcome)
     prices = {row.sku: edited.get(row.id, row.price) for row in rows}
@@ -142,7 +144,7 @@ def approve_within(
     audit.record_skus(db, shop, actor, "approved", told)
     expires_at = shop.now + timedelta(shop.settings.suggestion_days)
     passed, ids = {row.sku: prices[row.sku] for row in rows}, {row.sku: row.id for row in rows}
-    return intents.add(db, shop, Purpose.PRICE, passed, actor, expires_at, ids)
+    intents.add(db, shop, Purpose.PRICE, passed, actor, expires_at, ids)
 
 
 def _ids(agent: Agent, wanted: Filter) -> Select[Any]:

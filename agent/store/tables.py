@@ -107,6 +107,7 @@ shops = Table(
     _required("fit_failures", Integer, 0),
     Column("write_error", Text),
     Column("conflicts", JSON),  # of SKU identity
+    Column("slopes", JSON(none_as_null=True)),  # what its last fit tells other shops
     Column("health", JSON),
     Column("gate", JSON),
     Column("lift", JSON),
@@ -185,6 +186,7 @@ skus = Table(
     Column("hold", Text),  # what in the data rules out advice
     _required("held_out", Boolean, False),
     Column("withheld", Text),  # why there is no suggestion
+    Column("cost_doubt", Text),  # why its cost waits for confirmation
     Column("breach", Text),  # the limit that the live price no longer meets
     Index(None, "shop", "product"),
 )
@@ -208,6 +210,10 @@ costs = Table(
     Column("max_price", Money),
     Index(None, "shop", "sku", "current"),
     sqlite_autoincrement=True,
+)
+
+skus_with_costs = skus.outerjoin(
+    costs, (costs.c.shop == skus.c.shop) & (costs.c.sku == skus.c.sku) & costs.c.current
 )
 
 aliases = Table(
@@ -235,6 +241,19 @@ promotions = Table(
     _required("ends_at", Instant),
     _required("offer", JSON),  # kind, SKUs and tiers
     Index(None, "shop", "ends_at"),
+)
+
+slow_fits = Table(
+    "slow_fits",
+    metadata,
+    _shop(primary_key=True),
+    Column("model", Text, primary_key=True),
+    _required("revision", Integer),
+    _required("due_on", Date),  # retrain once the shop's data reaches this day
+    _required("in_use", Boolean, False),  # ICDN's cross effects won on held-out days
+    Column("verdict", Text),
+    Column("failure", Text),
+    Column("result", LargeBinary),
 )
 
 posteriors = Table(
@@ -337,8 +356,8 @@ assignments = Table(
     _id(),
     _shop(),
     _required("sku", Text),
-    Column("plan_id", BigInteger, ForeignKey("plans.id"), index=True),  # null: a closed-loop draw
-    Column("write_id", BigInteger, ForeignKey("writes.id"), index=True),
+    Column("plan_id", BigInteger, ForeignKey("plans.id"), index=True, nullable=False),
+    Column("write_id", BigInteger, ForeignKey("writes.id"), index=True, nullable=False),
     _required("price", Money),
     _required("perturbation", Double),
     _required("ends_at", Instant),
@@ -369,6 +388,15 @@ credentials = Table(
     Column("consent_expires_at", Instant),
     Column("refreshing_until", Instant),
     Column("updated_at", Instant),
+)
+
+lease = Table(
+    "lease",
+    metadata,
+    Column("name", Text, primary_key=True),
+    _required("token", Text),
+    _required("holder", Text),
+    _required("beats", BigInteger),
 )
 
 # Triggers refuse every UPDATE and DELETE.

@@ -96,8 +96,8 @@ class World:
         return imports.import_file(self.agent, SHOP, upload(pl.DataFrame(frame), name), ANA)
 
     def cycle(self):
-        assert run_cycle(self.agent, SHOP, Inline()) is None
-        assert self.state.fit_error is None
+        assert (error := run_cycle(self.agent, SHOP, Inline())) is None, error
+        assert self.state.fit_error is None, self.state.fit_error
 
     def write(self):
         return write_due(self.agent, SHOP)

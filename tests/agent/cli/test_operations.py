@@ -76,11 +76,12 @@ def pricepilot(folder, *arguments):
 
 
 def test_quick_commands_never_import_jax(tmp_path):
+    (tmp_path / "config.toml").touch()
     script = (
         "import sys; from agent.cli import app\n"
-        "for line in ('--help', 'init', 'status', 'suggestions list'):\n"
+        "for line in ('--help', 'status', 'suggestions list'):\n"
         "    app(line.split(), standalone_mode=False)\n"
-        "assert not {'jax', 'river', 'scipy', 'fastapi'} & sys.modules.keys()"
+        "assert not {'jax', 'river', 'numpy', 'polars', 'fastapi'} & sys.modules.keys()"
     )
     subprocess.run([sys.executable, "-c", script], cwd=tmp_path, check=True, capture_output=True)
 

@@ -109,6 +109,16 @@ def test_closed_loop_sets_prices_once_a_block_within_the_step(api_shop):
     )
 
 
+def test_the_closed_loops_own_days_are_marked_for_the_model(api_shop):
+    close_loop(api_shop, closed_loop=True)
+    api_shop.cycle()
+    first = api_shop.agent.shop(SHOP).today
+    modes.make_advisory(api_shop.agent, SHOP, ANA)
+    api_shop.next_day()
+    rows = history.sku_history(api_shop.agent, SHOP, min(api_shop.market.sent[0]))
+    assert rows.filter("closed_loop")["date"].to_list() == [first]
+
+
 def test_a_category_in_closed_loop_leaves_the_rest_to_people(api_shop):
     category = api_shop.queue()[0].category
     close_loop(api_shop, loop_categories=[category])

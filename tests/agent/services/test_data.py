@@ -5,7 +5,8 @@ import polars as pl
 import pytest
 
 from agent.services import costs, estimates, history, identity, imports, offers, shops, status
-from agent.services.items import ASSUMED_FEE_RATE, load_items
+from agent.services.items import load_items
+from agent.shop import ASSUMED_FEE_RATE
 from connectors.errors import InputError
 from connectors.records import Promotion, PromotionKind, Tier
 from policies.economics import Costs
@@ -43,9 +44,8 @@ def test_a_preview_stores_nothing(file_shop, lines):
 def test_undo_takes_back_the_rows_and_all_that_was_learned(file_shop, lines):
     before, fit = panel(file_shop), estimates.fit_of(file_shop.agent, SHOP)
     advice = {row.sku: row.price for row in file_shop.queue()}
-    later = lines.tail(600).with_columns(
-        pl.col("date") + pl.duration(days=5), order_id="x" + pl.col("order_id")
-    )
+    later = lines.filter(pl.col("date").dt.date() > pl.max("date").dt.date() - pl.duration(days=5))
+    later = later.with_columns(pl.col("date") + pl.duration(days=5), order_id="x" + pl.col("order_id"))
     wrong = file_shop.add(later.with_columns(pl.col("unit_price") + 9))
     assert wrong.note is None
     file_shop.cycle()

@@ -1,6 +1,7 @@
 from concurrent.futures import ThreadPoolExecutor
 from decimal import Decimal
 
+import polars as pl
 import pytest
 
 from agent.services import costs, exports, pauses, planners, rollback, suggestions
@@ -18,7 +19,7 @@ def sell(world, sku, price):
     """An export from two days later in which the SKU sold at this price."""
     world.clock.skip(days=2)
     lines = plain_lines(world.market).tail(200).with_columns(date=world.agent.shop(SHOP).today)
-    world.add(lines.with_columns(order_id="later" + lines["order_id"], sku=[sku] * 200, unit_price=price))
+    world.add(lines.with_columns(order_id="later" + lines["order_id"], sku=pl.lit(sku), unit_price=price))
     world.cycle()
 
 

@@ -17,7 +17,7 @@ APPEND_ONLY = {
         f" WHEN EXISTS (SELECT 1 FROM audit WHERE id = NEW.id) {REFUSE}",
     ],
     "postgresql": [
-        "CREATE FUNCTION refuse_change() RETURNS trigger LANGUAGE plpgsql"
+        "CREATE OR REPLACE FUNCTION refuse_change() RETURNS trigger LANGUAGE plpgsql"
         " AS $$ BEGIN RAISE EXCEPTION 'the audit log is append-only'; END $$",
         "CREATE TRIGGER audit_append_only BEFORE UPDATE OR DELETE OR TRUNCATE ON audit"
         " EXECUTE FUNCTION refuse_change()",
@@ -40,6 +40,14 @@ def upgrade() -> None:
     )
     op.create_index("ix_audit_shop_id", "audit", ["shop", "id"])
     op.create_index("ix_audit_shop_sku_id", "audit", ["shop", "sku", "id"])
+    op.create_table(
+        "lease",
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("token", sa.Text(), nullable=False),
+        sa.Column("holder", sa.Text(), nullable=False),
+        sa.Column("beats", sa.BigInteger(), nullable=False),
+        sa.PrimaryKeyConstraint("name"),
+    )
     op.create_table(
         "pauses",
         sa.Column("shop", sa.Text(), nullable=False),
@@ -80,6 +88,7 @@ def upgrade() -> None:
         sa.Column("fit_failures", sa.Integer(), nullable=False),
         sa.Column("write_error", sa.Text()),
         sa.Column("conflicts", sa.JSON()),
+        sa.Column("slopes", sa.JSON(none_as_null=True)),
         sa.Column("health", sa.JSON()),
         sa.Column("gate", sa.JSON()),
         sa.Column("lift", sa.JSON()),
@@ -178,6 +187,17 @@ def upgrade() -> None:
     )
     op.create_index("ix_plans_shop", "plans", ["shop"])
     op.create_table(
+        "slow_fits",
+        sa.Column("shop", sa.Text(), sa.ForeignKey("shops.id"), primary_key=True),
+        sa.Column("model", sa.Text(), primary_key=True),
+        sa.Column("revision", sa.Integer(), nullable=False),
+        sa.Column("due_on", sa.Date(), nullable=False),
+        sa.Column("in_use", sa.Boolean(), nullable=False),
+        sa.Column("verdict", sa.Text()),
+        sa.Column("failure", sa.Text()),
+        sa.Column("result", sa.LargeBinary()),
+    )
+    op.create_table(
         "posteriors",
         sa.Column("id", SERIAL, nullable=False),
         sa.Column("shop", sa.Text(), nullable=False),
@@ -236,6 +256,7 @@ def upgrade() -> None:
         sa.Column("hold", sa.Text()),
         sa.Column("held_out", sa.Boolean(), nullable=False),
         sa.Column("withheld", sa.Text()),
+        sa.Column("cost_doubt", sa.Text()),
         sa.Column("breach", sa.Text()),
         sa.ForeignKeyConstraint(
             ["shop"],
@@ -378,8 +399,8 @@ def upgrade() -> None:
         sa.Column("id", SERIAL, nullable=False),
         sa.Column("shop", sa.Text(), nullable=False),
         sa.Column("sku", sa.Text(), nullable=False),
-        sa.Column("plan_id", sa.BigInteger()),
-        sa.Column("write_id", sa.BigInteger()),
+        sa.Column("plan_id", sa.BigInteger(), nullable=False),
+        sa.Column("write_id", sa.BigInteger(), nullable=False),
         sa.Column("price", sa.BigInteger(), nullable=False),
         sa.Column("perturbation", sa.Double(), nullable=False),
         sa.Column("ends_at", sa.DateTime(), nullable=False),
