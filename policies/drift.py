@@ -6,8 +6,11 @@ from river import drift, stats, utils
 
 from policies.monitoring import MEMORY, QUIET_DAYS, WINDOW, Evidence
 
-# Set for a look every day at every window, so that the whole of 180 days has under 5% of false alarms.
-NUDGES_ALONE = 3.9
+# In standard errors, set so that 180 daily looks at every window raise a false alarm in under 5% of shops.
+# Most of that allowance goes to the windows in which an error of 1.0 first shows.
+LIKELY_WINDOWS = (10, 42)
+THRESHOLD, THRESHOLD_ELSEWHERE = 3.6, 4.6
+MOVE_SIGNAL = 0.6  # of a wrong slope's effect on lasting price moves; SKUs' levels absorb the rest
 COVERAGE_BAND = (0.8, 0.97)
 
 
@@ -17,16 +20,28 @@ def find_alarm(days: pl.DataFrame) -> str | None:
 
 
 def _elasticity_alarm(days: pl.DataFrame) -> str | None:
-    nudges = Evidence.of(days, "nudge")
-    scores = nudges.standardised()
-    start = int(np.abs(scores).argmax())
-    if abs(scores[start]) < NUDGES_ALONE:
-        return None
-    error = nudges.score[start] / nudges.information[start]
-    return (
-        f"Since about {days['date'][start]}, buyers have been {'more' if error < 0 else 'less'} sensitive to "
-        f"price than the model expected: nudges put its elasticities off by {abs(error):.1f}."
-    )
+    """Nudges alone are too weak for a month's deadline, so other price moves vote as well.
+
+    The model has learned how sales follow those, bias included, and a new elasticity upsets that too.
+    """
+    nudges, moves = Evidence.of(days, "nudge"), Evidence.of(days, "move")
+    weights = np.array([nudges.information / nudges.sd, MOVE_SIGNAL * moves.information / moves.sd])
+    weights /= np.maximum(np.hypot(*weights), 1e-12)
+    combined = (weights * [nudges.standardised, moves.standardised]).sum(0)
+    length = np.arange(days.height, 0, -1)
+    likely = (length >= LIKELY_WINDOWS[0]) & (length <= LIKELY_WINDOWS[1])
+    tests = [
+        combined / np.where(likely, THRESHOLD, THRESHOLD_ELSEWHERE),
+        nudges.standardised / THRESHOLD_ELSEWHERE,
+    ]
+    for excess in tests:
+        start = int(np.abs(excess).argmax())
+        if abs(excess[start]) >= 1:
+            way = "more" if excess[start] < 0 else "less"
+            return (
+                f"Since about {days['date'][start]}, buyers have been {way} sensitive to price than expected."
+            )
+    return None
 
 
 def _coverage_alarm(days: pl.DataFrame) -> str | None:

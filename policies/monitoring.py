@@ -7,6 +7,8 @@ from datetime import date
 import numpy as np
 import polars as pl
 
+from models.curves import Floats
+
 FORMAT = 1
 WINDOW = 28  # scored periods behind today's coverage
 MEMORY = 84  # scored periods behind the perturbation check, and the furthest a change is looked for
@@ -60,10 +62,10 @@ class Health:
 class Evidence:
     """A score test over each window that ends today, longest first."""
 
-    score: np.ndarray
-    information: np.ndarray
-    noise: np.ndarray  # variance of the score if the slopes were known
-    width: np.ndarray
+    score: Floats
+    information: Floats
+    noise: Floats  # variance of the score if the slopes were known
+    width: Floats
 
     @classmethod
     def of(cls, days: pl.DataFrame, kind: str) -> "Evidence":
@@ -84,14 +86,17 @@ class Evidence:
             days["width"].to_numpy(),
         )
 
-    def standardised(self, tolerance: float = 0.0) -> np.ndarray:
-        """In standard errors, allowing for the posterior's width and a further `tolerance` of slope."""
-        variance = self.noise + self.information**2 * (self.width**2 + tolerance**2)
-        result: np.ndarray = self.score / np.sqrt(np.maximum(variance, 1e-12))
-        return result
+    @property
+    def sd(self) -> Floats:
+        """Of the score, allowing for an error as large as the posterior itself expected."""
+        return np.sqrt(self.noise + (self.information * self.width) ** 2 + 1e-12)
+
+    @property
+    def standardised(self) -> Floats:
+        return self.score / self.sd
 
 
-def _to_end(values: np.ndarray) -> np.ndarray:
+def _to_end(values: Floats) -> Floats:
     return values[::-1].cumsum()[::-1]
 
 
@@ -125,9 +130,9 @@ class Scorecard:
         nudges = Evidence.of(self.days.tail(MEMORY), "nudge")
         score = error = standard_error = np.nan
         if (information := nudges.information[0]) > 0:
-            score, error = nudges.standardised()[0], nudges.score[0] / information
+            score, error = nudges.standardised[0], nudges.score[0] / information
             standard_error = np.sqrt(nudges.noise[0]) / information
-            reason += ", and price nudges show no drift."
+            reason += ", and sales answer prices as expected."
         else:
             reason += ". With no price nudges, the elasticities are unchecked."
         return Health(

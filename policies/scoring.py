@@ -62,7 +62,8 @@ def _add_day(scorecard: Scorecard, rows: pl.DataFrame, width: float, seed: int) 
     weight = 1 / (1 + mean / dispersion)
     residual, precision = weight * (units - mean), weight * mean
     learned = (rows["nudge_slope"] - rows["last_slope"]).to_numpy()
-    summary["learned"] = precision @ learned / precision.sum()
+    # The median, because a SKU's slope also moves along its curve whenever its price does.
+    summary["learned"] = float(np.quantile(learned, 0.5, weights=precision, method="inverted_cdf"))
 
     listing = rows["listing"].rank("dense").to_numpy()
     same_block = np.abs(nudge - rows["last_nudge"].to_numpy()) < 1e-3

@@ -76,6 +76,12 @@ def test_a_model_that_learns_the_change_does_not_hide_it():
     assert card(sales(44, error=after(44, 0, -1.2), learning=1.0)).health().drifting
 
 
+def test_other_price_moves_raise_the_alarm_but_cannot_open_the_gate():
+    scored = card(sales(28, error=-1.0).with_columns(move="perturbation", perturbation=0.0))
+    assert scored.health().drifting
+    assert np.isnan(scored.health().elasticity_score)
+
+
 def test_an_error_that_the_posterior_allowed_for_is_no_alarm():
     assert not card(sales(28, error=1.0), width=0.8).health().drifting
 
