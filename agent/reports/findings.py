@@ -2,23 +2,17 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
 from models.curves import Floats
 from models.icdn.result import DemandMap
+from models.mahcem.checks import Check, run_checks
 from models.posterior import Posterior
 
 _DRAWS = 200
 _FAIR_COVERAGE = 0.85
-
-
-class Finding(NamedTuple):
-    name: str
-    verdict: str  # pass, review, fail or no evidence
-    detail: str
 
 
 @dataclass(frozen=True)
@@ -39,10 +33,8 @@ class MahcemFindings:
         units = np.stack([curves.own_units(price)[:, places] for price in grid], axis=-1)
         return dict(zip(prices, np.quantile(units, [0.05, 0.5, 0.95], axis=0).swapaxes(0, 1), strict=True))
 
-    def checks(self, panel: pl.DataFrame) -> list[Finding]:
-        from models.mahcem.checks import run_checks  # imports JAX
-
-        return [Finding(check.name, check.verdict, check.detail) for check in run_checks(panel, self.fit)]
+    def checks(self, panel: pl.DataFrame) -> list[Check]:
+        return run_checks(panel, self.fit)
 
     def rivals(self, shop: str, sku: str) -> list[str]:
         return []  # it pools substitution by category, and names no single rival
@@ -60,16 +52,16 @@ class IcdnFindings:
     def curves(self, shop: str, prices: dict[str, Floats]) -> dict[str, Floats]:
         return {sku: self.fit.curve(sku, tried, shop) for sku, tried in prices.items()}
 
-    def checks(self, panel: pl.DataFrame) -> list[Finding]:
+    def checks(self, panel: pl.DataFrame) -> list[Check]:
         nudged = (panel["perturbation"] != 0).sum() if "perturbation" in panel.columns else 0
         return [
-            Finding(
+            Check(
                 "Forecasts of weeks it had not seen",
                 "pass" if self.fit.coverage >= _FAIR_COVERAGE else "review",
                 f"Sales fell inside the forecast's 90% range {self.fit.coverage:.0%} of the time. "
                 "For slow sellers it should be somewhat more than 90%.",
             ),
-            Finding(
+            Check(
                 "Cause, not coincidence",
                 "review" if nudged else "no evidence",
                 f"{nudged:,} randomly nudged prices set the shop's overall sensitivity. Differences between "

@@ -65,6 +65,15 @@ class Contest:
     detail: str
 
 
+def _block(demand: DemandMap) -> int:
+    return max(_BLOCK_DAYS // demand.period_days, 1)
+
+
+def periods_needed(demand: DemandMap) -> int:
+    """Held-out periods before the comparison can go ICDN's way."""
+    return _FEWEST_BLOCKS * _block(demand)
+
+
 def compare_cross_effects(
     demand: DemandMap, curves: DemandCurves, scored: pl.DataFrame, shop: str | None = None
 ) -> Contest:
@@ -83,10 +92,9 @@ def compare_cross_effects(
             day=pl.col("date").rank("dense").cast(pl.Int64) - 1,
         )
     )
-    days = rows["date"].n_unique()
-    block = max(_BLOCK_DAYS // demand.period_days, 1)
-    if days < _FEWEST_BLOCKS * block:
-        detail = f"{days} held-out days so far; the comparison needs {_FEWEST_BLOCKS * block}."
+    days, unit = rows["date"].n_unique(), "days" if demand.period_days == 1 else "periods"
+    if days < periods_needed(demand):
+        detail = f"{days} held-out {unit} so far; the comparison needs {periods_needed(demand)}."
         return Contest(False, days, 0.0, detail)
 
     day, place = rows["day"].to_numpy(), rows["place"].to_numpy()
@@ -105,8 +113,8 @@ def compare_cross_effects(
         mean * np.expm1(log_ratio) / (mean + dispersion)
     )
 
-    by_block = np.bincount(day // block, gain)
+    by_block = np.bincount(day // _block(demand), gain)
     wins = bool(by_block.mean() > stats.t.ppf(_CONFIDENCE, len(by_block) - 1) * stats.sem(by_block))
     verdict = "better than" if wins else "no better than"
-    detail = f"Over {days} held-out days, the network's cross effects forecast {verdict} the main model's."
+    detail = f"Over {days} held-out {unit}, the network's cross effects forecast {verdict} the main model's."
     return Contest(wins, days, float(gain.sum()), detail)

@@ -1,0 +1,1 @@
+"""ICDN beside its peers: `python -m benchmarks.icdn --help`."""
