@@ -56,9 +56,6 @@ class Suggestion:
 class Advice:
     suggestions: list[Suggestion]
     withheld: dict[str, Withheld]
-    # Log price minus its expectation, also where the draw said "stay". It is randomised, and so an
-    # experiment, only if no person chooses among the suggestions.
-    exploration: dict[str, float]
 
 
 def advise(
@@ -75,11 +72,7 @@ def advise(
     # Missing costs and broken posteriors travel as NaN, and are sorted out by `usable`.
     with np.errstate(all="ignore"):
         choice = _Choice(Shelf(curves, items, period_days), limits, set(withheld))
-        picks = choice.picks(policy, min_gain)
-        view = np.random.default_rng(seed).integers(len(picks))
-        suggestions = choice.suggestions(picks[view])
-        log_prices = np.log(np.take_along_axis(choice.prices, picks, 0))
-    surprises = zip(curves.skus, (log_prices[view] - log_prices.mean(0)).tolist(), strict=True)
+        suggestions = choice.suggestions(choice.pick(policy, seed, min_gain))
 
     live = {item.sku: item.live for item in items}
     writes = [Write(each.sku, each.price, WriteKind.PRICE, live[each.sku]) for each in suggestions]
@@ -99,8 +92,7 @@ def advise(
             withheld[item.sku] = Withheld.NO_ROOM
         else:
             withheld[item.sku] = Withheld.TRIVIAL
-    exploration = {sku: size for sku, size in surprises if abs(size) > 1e-9 and sku not in refused}
-    return Advice(suggestions, withheld, exploration)
+    return Advice(suggestions, withheld)
 
 
 def void_reason(
@@ -168,14 +160,15 @@ class _Choice:
             pooled[..., family] = values[..., family].sum(-1, keepdims=True)
         return pooled
 
-    def picks(self, policy: Policy, min_gain: float) -> Codes:
-        """The candidate that each of the policy's views leads to: [view, sku]."""
+    def pick(self, policy: Policy, seed: int, min_gain: float) -> Codes:
+        """Each SKU's best candidate in one of the policy's views, among those worth making on average."""
         gains = self._by_family(self.gains)
         worthwhile = gains.mean(1) > min_gain * self._by_family(np.abs(self.shelf.profit_now.mean(0)))
         allowed = worthwhile | self.must_move
         allowed[0] = ~self.must_move
-        picks = np.where(allowed[:, None], policy.values(gains), -np.inf).argmax(0)
-        return np.where(self.movable, picks, 0)
+        values = policy.values(gains)
+        view = values[:, np.random.default_rng(seed).integers(values.shape[1])]
+        return np.where(self.movable, np.where(allowed, view, -np.inf).argmax(0), 0)
 
     def suggestions(self, pick: Codes) -> list[Suggestion]:
         shelf, every = self.shelf, np.arange(len(pick))

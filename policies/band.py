@@ -38,14 +38,15 @@ class Band:
 def live_band(items: Sequence[Item | None], limits: Limits) -> Band:
     """Where any live price must lie, nudged or not."""
     anchor = column(items, lambda item: item.anchor or item.price)
+    subsidy = column(items, lambda item: item.subsidy)
     floors = {
         Limit.MARGIN: column(items, lambda item: item.costs.floor(limits.min_margin) if item.costs else None),
-        Limit.MINIMUM: column(items, lambda item: item.min_price),
+        Limit.MINIMUM: column(items, lambda item: item.min_price) - subsidy,
         Limit.DRIFT: anchor * float(1 - limits.max_drift),
         Limit.PROMOTION: column(items, lambda item: item.price if item.no_cut else None),
     }
     ceilings = {
-        Limit.MAXIMUM: column(items, lambda item: item.max_price),
+        Limit.MAXIMUM: column(items, lambda item: item.max_price) - subsidy,
         Limit.DRIFT: anchor * float(1 + limits.max_drift),
         Limit.PROMOTION: column(items, lambda item: item.price if item.no_rise else None),
     }

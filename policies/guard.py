@@ -121,6 +121,7 @@ def _level_breaches(price: Decimal, item: Item, limits: Limits) -> Iterator[Brea
     if item.costs and item.costs.headroom(price, limits.min_margin) < 0:
         left = plain(round(item.costs.worst_margin(price), 2))
         yield Breach(Limit.MARGIN, f"{plain(price)} leaves {left} a unit after costs, fees and offers.")
+    price += item.subsidy
     if item.min_price is not None and price < item.min_price:
         yield Breach(Limit.MINIMUM, f"{plain(price)} is under the minimum of {plain(item.min_price)}.")
     if item.max_price is not None and price > item.max_price:

@@ -82,7 +82,7 @@ class Item:
     category: str | None = None
     family: str | None = None  # the base item of a pack family
     pack_size: int = 1
-    min_price: Decimal | None = None
+    min_price: Decimal | None = None  # this and the next bound the seller's price, subsidy included
     max_price: Decimal | None = None
     stock: int | None = None
     changes_today: int = 0
@@ -101,11 +101,15 @@ class Item:
         return self.live_price or self.price
 
     @property
+    def subsidy(self) -> Decimal:
+        return self.costs.subsidy if self.costs else ZERO
+
+    @property
     def cost_doubt(self) -> str | None:
         """Why no price may rest on this SKU's cost."""
         if self.costs is None:
             return "No cost is known."
-        return doubt_cost(self.costs.unit_cost, self.price + self.costs.subsidy, self.confirmed_cost)
+        return doubt_cost(self.costs.unit_cost, self.price + self.subsidy, self.confirmed_cost)
 
     def at_rest(self) -> "Item":
         """This item with its base price live and no change made today."""

@@ -21,8 +21,8 @@ class Policy(Protocol):
 class Thompson:
     """Act as if a random joint draw were the truth (Thompson, 1933).
 
-    Averaging `pooled` draws narrows the exploration by the root of that number. A day's sales teach
-    little about one SKU, so textbook sampling (`pooled=1`) pays more for its lessons than they return.
+    Averaging `pooled` draws narrows the exploration by the root of that number. A few days teach
+    little about one SKU, and nudges explore as well, so the default is narrower than the textbook's 1.
 
     >>> gains = np.array([[0.0, 0.0], [3.0, -1.0]])[..., None]
     >>> Thompson(pooled=1).values(gains).argmax(0).ravel()

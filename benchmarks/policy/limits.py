@@ -4,6 +4,7 @@ python -m benchmarks.policy.limits [--cases 100000]
 """
 
 import argparse
+import math
 import random
 from collections import Counter
 from collections.abc import Iterator
@@ -172,7 +173,7 @@ def _passed(prices: dict[str, Decimal], items: list[Item], limits: Limits, nudge
         step = limits.max_nudge if nudged else limits.max_step
         kept = {
             "floor": _headroom(price, item.costs, limits) >= 0,
-            "own range": (item.min_price or price) <= price <= (item.max_price or price),
+            "own range": (item.min_price or 0) <= price + item.costs.subsidy <= (item.max_price or math.inf),
             "step": abs(price - start) <= step * start or first_over_floor,
             "drift": abs(price - item.anchor) <= limits.max_drift * item.anchor,
             "changes": item.changes_today < limits.max_changes_per_day,

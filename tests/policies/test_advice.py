@@ -124,14 +124,12 @@ def test_a_small_change_in_the_posterior_changes_little_advice():
     assert sum(today.get(each.sku) != tomorrow.get(each.sku) for each in items) <= 10
 
 
-def test_exploration_is_the_price_less_its_expectation():
-    shop, items, policy = curves([-1.8], sd=0.5, draws=8), [item()], Thompson(pooled=1)
-    runs = [advise(shop, items, WIDE, policy, seed) for seed in range(60)]
-    outcomes = {(prices(run).get("0", 100), run.exploration.get("0", 0)) for run in runs}
-    centres = [np.log(price) - size for price, size in outcomes]
-    assert len(outcomes) > 1
-    assert centres == pytest.approx([centres[0]] * len(centres))
-    assert abs(np.mean([run.exploration.get("0", 0) for run in runs])) < 0.04
+def test_thompson_explores_more_the_less_it_knows():
+    def spread(sd, policy):
+        runs = (advise(curves([-1.7], sd=sd), [item()], WIDE, policy, seed) for seed in range(30))
+        return np.std([prices(run).get("0", 100) for run in runs])
+
+    assert spread(0.3, Thompson(pooled=1)) > spread(0.3, Thompson()) > spread(0, Thompson()) == 0
 
 
 def test_suggestions_expire_and_go_void():

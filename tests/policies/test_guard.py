@@ -49,6 +49,11 @@ def test_each_limit_at_its_edge(subject, price, limit):
     assert refusal(subject, price) == limit
 
 
+def test_own_limits_concern_the_sellers_price():
+    subsidised = replace(item(price=1000, min_price=D(14_990)), costs=Costs(D(9000), subsidy=D(14_000)))
+    assert (refusal(subsidised, "990"), refusal(subsidised, "989")) == (None, Limit.MINIMUM)
+
+
 def test_endings():
     nines = replace(WHOLE, endings=(D(9),))
     assert (refusal(item(), "99", nines), refusal(item(), "98", nines)) == (None, Limit.ROUNDING)
