@@ -57,7 +57,7 @@ def row_median(values: Table) -> Table:
 
 @dataclass(frozen=True)
 class Grid:
-    series: pl.DataFrame  # shop and sku, sorted
+    series: pl.DataFrame  # shop and sku, sorted, with the last category, product and price given
     rows: pl.DataFrame  # the panel rows that fall on the grid
     cells: NDArray[np.int64]  # each row's place in the flattened [series, period] array
     first_date: date
@@ -74,7 +74,7 @@ class Grid:
         dates = (known if len(known) else panel["date"].unique()).sort()
         if max_days is not None:
             dates = dates.filter(dates > dates[-1] - timedelta(max_days))
-        labels = [name for name in ("category", "product") if name in panel.columns]
+        labels = [name for name in ("category", "product", "price") if name in panel.columns]
         series = panel.group_by("shop", "sku").agg(pl.col(labels).drop_nulls().last()).sort("shop", "sku")
         return cls.over(panel, series, dates[0], dates[-1], period_length(dates))
 

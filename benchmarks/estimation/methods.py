@@ -5,6 +5,7 @@ from collections.abc import Callable
 import polars as pl
 
 from benchmarks.estimation import peers, textbook
+from benchmarks.estimation.ablations import ABLATIONS
 
 Method = Callable[[pl.DataFrame], pl.DataFrame]
 
@@ -22,4 +23,4 @@ PEERS: dict[str, Method] = {
     "causal-forest": peers.causal_forest,
     "numpyro": textbook.hierarchical,
 }
-METHODS: dict[str, Method] = {"mahcem": mahcem} | PEERS
+METHODS: dict[str, Method] = {"mahcem": mahcem} | PEERS | ABLATIONS

@@ -68,10 +68,10 @@ def _nudges(rows: pl.DataFrame, shared_variance: float) -> Check:
     error, variance = _ratio(
         rows, weight * (pl.col("units") - pl.col("mean")), weight * pl.col("perturbation") * pl.col("mean")
     )
-    if variance > MAX_NUDGE_ERROR**2:
-        detail = f"The last four weeks' experiments only measure to ±{Z_90 * variance**0.5:.1f}. Nudge more SKUs, or by more."
-        return Check(name, "no evidence", detail)
     sd = np.sqrt(variance + shared_variance)
+    if variance > MAX_NUDGE_ERROR**2 and _graded(error / sd) == "pass":
+        detail = f"Recent experiments measure only to ±{Z_90 * sd:.1f}. Nudge more SKUs, or by more."
+        return Check(name, "no evidence", detail)
     detail = (
         f"In four weeks of experiments that the model had not seen, buyers were {abs(error):.2f} "
         f"{'more' if error < 0 else 'less'} price-sensitive than predicted. Nine times in ten, the gap "

@@ -10,7 +10,7 @@ from models.mahcem.pooling import scale_step
 from models.mahcem.problem import Design
 from models.panel import Grid, Table
 from models.posterior.calendar import calendar_features
-from models.posterior.equation import Days
+from models.posterior.equation import Days, Levels
 
 CALENDAR_SCALE = 0.3
 PRIOR_SCALES = np.array([0.01, 0.06])  # a day's step of the trend; a shock
@@ -49,8 +49,11 @@ class DayEffects:
         effect: Table = (np.hstack([days.calendar, days.trend]) @ self.basis + days.shock).astype(np.float32)
         return effect
 
-    def step(self, days: Days, slope: Table, curvature: Table) -> Days:
-        """A Newton step with everything else held still; the shocks are eliminated first."""
+    def step(self, days: Days, slope: Table, curvature: Table, start_gap: Floats, start_scale: float) -> Days:
+        """A Newton step with everything else held still; the shocks are eliminated first.
+
+        The trend's mean is bound for the levels, so it answers to the prior on their `start_gap`.
+        """
         gradient, weight = (self.sum_shops @ slope).astype(float), (self.sum_shops @ curvature).astype(float)
         # Far from the answer the curvature is no guide: keep a day's move within 1.
         weight = np.maximum(weight, np.abs(gradient) * (np.abs(gradient) > 10))
@@ -59,10 +62,13 @@ class DayEffects:
         kept = 1 / (1 + weight * shock_variance)
 
         split = len(self.calendar)
-        prior = np.diag(np.r_[np.full(split, CALENDAR_SCALE**-2), np.full(self.knots.count, 1e-6)])
+        prior = np.diag(np.r_[np.full(split, CALENDAR_SCALE**-2), np.zeros(self.knots.count)])
         prior[split:, split:] += self.roughness / trend_variance
+        mean = np.r_[np.zeros(split), np.full(self.knots.count, 1 / self.knots.count)] / start_scale
+        prior = prior + np.bincount(self.shop)[:, None, None] * np.outer(mean, mean)
+        pull = np.outer(self.sum_shops @ start_gap / start_scale, mean)
         covariance = np.linalg.inv((self.basis * (weight * kept)[:, None]) @ self.basis.T + prior)
-        fitted = np.matvec(covariance, (shift * kept) @ self.basis.T)
+        fitted = np.matvec(covariance, (shift * kept) @ self.basis.T - pull)
         shock = shock_variance * kept * (shift - weight * (fitted @ self.basis))
         trend = fitted[:, split:]
 
@@ -76,14 +82,15 @@ class DayEffects:
         scales = scale_step(days.scales, PRIOR_SCALES, score, information)
         return replace(days, calendar=fitted[:, :split], trend=trend, shock=shock, scales=scales)
 
-    def common_drift(self, days: Days, level: Floats, step_precision: Floats) -> Floats:
+    def common_drift(self, days: Days, levels: Levels) -> Floats:
         """[shop, knot]: the part of the series' levels that is cheaper to carry in the shop's trend.
 
         Moving it changes no prediction, so alternating steps would take very long to find it.
         """
+        step_precision = 1 / (np.exp(levels.log_step) * self.knot_days)
         trend_precision = 1 / (days.scales[0] ** 2 * self.knot_days)
         pull = (
-            self.sum_shops @ (np.diff(level) * step_precision[:, None])
+            self.sum_shops @ (np.diff(levels.mean) * step_precision[:, None])
             - np.diff(days.trend) * trend_precision
         )
         steps = pull / (self.sum_shops @ step_precision + trend_precision)[:, None]

@@ -16,6 +16,7 @@ LogLikelihood = Callable[[Array, tuple[Array, ...], dict[str, Array]], Array]
 # One size for every call, so that no new day, SKU or shop compiles anything.
 CHUNK = 16_384
 MAX_VARIANCE = 2.0
+LOG_MEAN_RANGE = (-15, 20)  # keeps derivatives within single precision
 
 
 def _log_rising(base: Array, count: Array) -> Array:
@@ -28,9 +29,8 @@ def _log_rising(base: Array, count: Array) -> Array:
     def tail(x: Array) -> Array:
         return (1 - 1 / (30 * x * x)) / (12 * x)
 
-    steps = (1 + count / base) * (1 + count / (base + 1)) * (1 + count / (base + 2))
     series = (low - 0.5) * jnp.log1p(count / low) + count * (jnp.log(high) - 1) + tail(high) - tail(low)
-    return series - jnp.log(steps)
+    return series - sum(jnp.log1p(count / (base + step)) for step in range(3))
 
 
 def _log_zero(log_mean: Array, log_concentration: Array) -> Array:
@@ -38,9 +38,8 @@ def _log_zero(log_mean: Array, log_concentration: Array) -> Array:
 
 
 def _negative_binomial(log_mean: Array, log_concentration: Array, count: Array) -> Array:
-    concentration, log_odds = jnp.exp(log_concentration), log_mean - log_concentration
-    spread = (count + concentration) * jnp.log1p(jnp.exp(log_odds))
-    return _log_rising(concentration, count) + count * log_odds - spread
+    successes = -count * jnp.log1p(jnp.exp(log_concentration - log_mean))
+    return _log_rising(jnp.exp(log_concentration), count) + successes + _log_zero(log_mean, log_concentration)
 
 
 def counts(predictor: Array, shape: tuple[Array, ...], data: dict[str, Array]) -> Array:
@@ -90,7 +89,7 @@ def _expected_derivatives(
     likelihood: LogLikelihood, mean: Array, variance: Array, shape: tuple[Array, ...], data: dict[str, Array]
 ) -> list[Array]:
     # Two Gauss-Hermite nodes: exact up to the third moment, with no sampling noise to control.
-    mean, reach = jnp.clip(mean, -20, 20), jnp.sqrt(jnp.clip(variance, 0, MAX_VARIANCE))
+    mean, reach = jnp.clip(mean, *LOG_MEAN_RANGE), jnp.sqrt(jnp.clip(variance, 0, MAX_VARIANCE))
 
     def expected(mean: Array, shape: tuple[Array, ...]) -> Array:
         return (likelihood(mean - reach, shape, data) + likelihood(mean + reach, shape, data)) / 2

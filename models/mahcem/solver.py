@@ -108,8 +108,15 @@ class Solver:
         for values, derivatives, prior in zip(shape, in_shape, SHAPE_PRIORS, strict=False):
             values += damping * (shrunk_step(values, derivatives[0], derivatives[1], *prior) - values)
 
-        days = self.days.step(state.days, slope, curvature)
+        start_gap = levels.mean[np.arange(len(shop)), design.start_knot] - state.slopes[:, 0]
+        days = self.days.step(state.days, slope, curvature, start_gap, levels.start_scale)
         day_move = (self.days.effect(days) - day_effect)[shop]
+        drift = self.days.common_drift(days, levels)
+        levels, days = (
+            replace(levels, mean=levels.mean - drift[shop]),
+            replace(days, trend=days.trend + drift),
+        )
+
         block = LevelBlock(design, levels, state.slopes, slope - curvature * day_move, curvature)
         pooled = self.hierarchy.pool(block.evidence, state.scales)
         slope_move = pooled.slopes.mean - state.slopes
@@ -119,12 +126,7 @@ class Solver:
         largest = np.abs((move + day_move) * design.used).max(axis=1)
         share = np.minimum(damping, MAX_MOVE / (largest + 1e-9))[:, None]
         slopes, level = state.slopes + share * slope_move, levels.mean + share * level_move
-        predictor = predictor + share.astype(np.float32) * move
-
-        drift = self.days.common_drift(days, level, block.step_precision)
-        level -= drift[shop]
-        predictor -= design.knots.interpolate(drift)[shop]
-        days = replace(days, trend=days.trend + drift)
+        predictor = predictor + share.astype(np.float32) * move - design.knots.interpolate(drift)[shop]
         for position, regressor in self.days.shop_wide.items():
             term = design.active[position]
             days, owed = self.days.hand_over(days, regressor, pooled.common[term], state.scales[term, 0])

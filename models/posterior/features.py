@@ -65,7 +65,8 @@ def learn_context(grid: Grid, ad_lag_weights: Sequence[float] = ()) -> Context:
     regular = np.where((grid.column("campaign") > 0) | (grid.column("flash") > 0), np.nan, base)
     recent = slice(-max(RECENT_DAYS // grid.period_days, 1), None)
     usual = row_median(regular[:, recent])
-    for fallback in (regular, base):
+    announced = positive_log(grid.series["price"].cast(pl.Float32).to_numpy())[:, None]
+    for fallback in (regular, base, announced):
         unknown = np.isnan(usual)
         usual[unknown] = row_median(fallback[unknown])
     volume = grid.column("units")[:, recent].sum(1, dtype=float) / np.maximum(

@@ -61,7 +61,7 @@ _LAG_SHAPE: Terms = {
 # Purchases, with or without impressions as a control.
 _PURCHASES: Terms = {
     "intercept": Term(0.0, 3.0, category=0.4, shop=1.0),
-    "price": Term(-1.9, 1.5, category=0.5, shop=0.4, family=0.25, own=0.45),
+    "price": Term(-1.9, 1.5, category=0.5, shop=0.8, family=0.25, own=0.45),
     "bias": Term(0.0, 0.26, category=0.1, shop=0.25, own=0.08),
     "promotion_bias": Term(0.0, 0.3),
     "predicted_price": Term(0.0, 3.0),
