@@ -24,7 +24,7 @@ MAX_SHEET_CELLS = 30_000_000  # a workbook's cell takes several times the memory
 
 ZIP = b"PK\x03\x04"
 _GZIP = b"\x1f\x8b"
-CHUNK = 1 << 18
+_CHUNK = 1 << 18
 _ISAL_ERROR = cast("type[Exception]", igzip_lib.IsalError)  # its type stub declares an instance
 _UNPACKING_ERRORS = (EOFError, gzip.BadGzipFile, _ISAL_ERROR, zlib.error, zipfile.BadZipFile)
 
@@ -132,7 +132,7 @@ def begins_with(stream: IO[bytes], signature: bytes) -> bool:
 
 
 def chunks(stream: IO[bytes], allowance: Allowance) -> Iterator[bytes]:
-    while chunk := stream.read(CHUNK):
+    while chunk := stream.read(_CHUNK):
         allowance.spend(size=len(chunk))
         yield chunk
 

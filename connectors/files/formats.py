@@ -16,7 +16,6 @@ import webencodings
 
 from connectors.errors import InputError
 from connectors.files.containers import (
-    CHUNK,
     MAX_BYTES,
     MAX_ROWS,
     MAX_SHEET_CELLS,
@@ -28,6 +27,7 @@ from connectors.files.containers import (
 
 TOP_ROWS = 50  # the header is among these
 _TOP_BYTES = 100_000
+_SCAN_BYTES = 4_000_000
 _SEPARATORS = ",;\t|"
 _FILLED_CELL = r"""\sr=["'][A-Za-z]{1,7}[0-9]{1,12}["'][^>/]*>"""
 _FAR_CELL = r"""r=["'](?i-u:[a-z]{3}|[h-z][a-z]|[a-z]+[0-9]{6})"""  # past column GZ or row 99,999
@@ -144,7 +144,7 @@ def _texts(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> Iterator[pl.Ser
     """Pieces that overlap, so that no cell's tag is lost between two."""
     carried = b""
     with archive.open(member) as stream:
-        while chunk := stream.read(CHUNK):
+        while chunk := stream.read(_SCAN_BYTES):
             yield pl.Series([(carried + chunk).decode(errors="ignore")])
             carried = chunk[-200:]
 

@@ -4,7 +4,7 @@ import re
 import unicodedata
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, replace
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import IO, NoReturn
 
 import polars as pl
@@ -53,12 +53,20 @@ class Table:
 
     def find(self, *spellings: str) -> int | None:
         """The column under the first of these headers. A note in brackets, such as (PHP), may follow it."""
-        for headers in (self.headers, [re.sub(r"\([^()]*\)\s*$", "", header) for header in self.headers]):
-            keys = [header_key(header) for header in headers]
+        for columns in self._columns_by_key:
             for spelling in spellings:
-                if found := [column for column, key in enumerate(keys) if key == header_key(spelling)]:
+                if found := columns.get(header_key(spelling)):
                     return self._only(found)
         return None
+
+    @cached_property
+    def _columns_by_key(self) -> tuple[dict[str, list[int]], ...]:
+        whole: dict[str, list[int]] = {}
+        without_note: dict[str, list[int]] = {}
+        for column, header in enumerate(self.headers):
+            whole.setdefault(header_key(header), []).append(column)
+            without_note.setdefault(header_key(re.sub(r"\([^()]*\)\s*$", "", header)), []).append(column)
+        return whole, without_note
 
     def _only(self, found: list[int]) -> int:
         if len(found) == 1:

@@ -2,6 +2,7 @@
 
 import io
 from pathlib import Path
+from typing import IO
 
 import polars as pl
 from isal import igzip
@@ -16,17 +17,20 @@ _TEXT = pl.selectors.string() | pl.selectors.categorical() | pl.selectors.enum()
 
 def table_bytes(frame: pl.DataFrame, suffix: str) -> bytes:
     """The table as .csv, .gz (of CSV), .xlsx or .parquet."""
-    out = io.BytesIO()
+    _write(frame, suffix, out := io.BytesIO())
+    return out.getvalue()
+
+
+def _write(frame: pl.DataFrame, suffix: str, out: IO[bytes]) -> None:
     match _format(suffix):
         case ".csv":
             _write_csv(frame, out)
         case ".gz":
-            return bytes(igzip.compress(table_bytes(frame, ".csv"), mtime=0))
+            out.write(igzip.compress(table_bytes(frame, ".csv"), mtime=0))
         case ".xlsx":
             _write_workbook(frame, out)
         case ".parquet":
             frame.write_parquet(out)
-    return out.getvalue()
 
 
 def _format(suffix: str) -> str:
@@ -46,20 +50,20 @@ def check_destination(path: Path) -> None:
 def write_table(frame: pl.DataFrame, path: Path) -> None:
     """In the format that the name ends in. The old file stays until the new one is whole."""
     check_destination(path)
-    data = table_bytes(frame, path.suffix)
     if path.exists() and not path.is_file():  # a pipe or /dev/stdout must be written to, not replaced
-        path.write_bytes(data)
+        path.write_bytes(table_bytes(frame, path.suffix))
         return
-    path = path.resolve()
-    draft = path.with_name(f".{path.name}.part")
+    target = path.resolve()
+    draft = target.with_name(f".{target.name}.part")
     try:
-        draft.write_bytes(data)
-        draft.replace(path)
+        with draft.open("wb") as out:
+            _write(frame, path.suffix, out)
+        draft.replace(target)
     finally:
         draft.unlink(missing_ok=True)
 
 
-def _write_csv(frame: pl.DataFrame, out: io.BytesIO) -> None:
+def _write_csv(frame: pl.DataFrame, out: IO[bytes]) -> None:
     beyond_ascii = False
     for column in frame.select(_TEXT):
         spellings = column.unique().cast(pl.String)
@@ -74,7 +78,7 @@ def _escaped(text: pl.Series) -> pl.Series:
     return text.cast(pl.String).str.replace(_FORMULA, "'$1")
 
 
-def _write_workbook(frame: pl.DataFrame, out: io.BytesIO) -> None:
+def _write_workbook(frame: pl.DataFrame, out: IO[bytes]) -> None:
     import xlsxwriter  # slow to load, and most runs write CSV
 
     if frame.height > _SHEET_ROWS:

@@ -91,7 +91,7 @@ def _in_spells(seen: pl.DataFrame) -> pl.DataFrame:
     cells = seen["cell"].to_numpy()
     day_lines = np.bincount(cells, seen["lines"].to_numpy())
     seen = seen.with_columns(step=(np.cumsum(day_lines > 0) - 1)[cells], day_lines=day_lines[cells])
-    seen = seen.sort("level", "step")
+    seen = seen.sort(pl.col("level") // 2**26 * 2**26 + _step.cast(pl.UInt64))  # by level, then step
     seen = seen.with_columns(wait=pl.when(pl.col("level") == pl.col("level").shift()).then(_step.diff()))
     wait = pl.col("wait")
     # Long waits are cut short, so that this says how often a price shows while it is in force.
