@@ -16,8 +16,9 @@ from agent.cycle import fitting
 from agent.cycle.closing import ClosedDay
 from agent.cycle.workers import fit_executor
 from agent.daemon import Daemon, serving, stop_on_signals
-from agent.services import experiments, imports, modes, shops
+from agent.services import experiments, imports, modes, operators, shops
 from agent.services.status import overview
+from agent.store.access import Role
 from connectors.errors import InputError
 from connectors.files.table import Upload
 from connectors.files.writing import table_bytes
@@ -27,7 +28,7 @@ ACTOR = "demo"
 ADVISORY, LOOPED, DRIFTING = "tea-house", "home-goods", "beauty-bar"
 NAMES = {ADVISORY: "Baan Cha บ้านชา", LOOPED: "Nhà Xinh Home Goods", DRIFTING: "Cantik Beauty Bar"}
 SEEDS = {ADVISORY: 1, LOOPED: 2, DRIFTING: 3}
-SCENARIO = Scenario(skus=48, days=150, start=date(2026, 1, 5), volume=8, late_share=0.1, experiment_days=120)
+SCENARIO = Scenario(skus=64, days=150, start=date(2026, 1, 5), volume=8, late_share=0.1, experiment_days=120)
 
 SECONDS_A_DAY = 30
 SCORED_DAYS = 35  # of the history, so that the gate and the drift check have evidence from the start
@@ -120,6 +121,8 @@ def run_demo(port: int, say: Callable[[str], None]) -> None:
 
         with suppress(CancelledError), serving(daemon) as address:
             say(f"The console is at {address}")
+            operators.add(agent, ACTOR, ACTOR, Role.ADMIN)
+            say(f"Sign in with this link, which works once: {address}{operators.sign_in_link(agent, ACTOR)}")
             say("Simulating three shops and learning their history...")
             demo.open_shops(fits)
             daemon.start()

@@ -39,7 +39,9 @@ def entries(
     """Newest first. Pass the last id seen as `before` for the next page."""
     query = select(audit).order_by(audit.c.id.desc()).limit(limit)
     if shops is not None:
-        query = query.where(or_(audit.c.shop.in_(shops), audit.c.shop.is_(None)))
+        # Other entries with no shop tell of accounts, and so of other people's shops.
+        of_every_shop = audit.c.shop.is_(None) & audit.c.action.in_(("paused", "resumed"))
+        query = query.where(or_(audit.c.shop.in_(shops), of_every_shop))
     if sku is not None:
         query = query.filter_by(sku=sku)
     if before is not None:

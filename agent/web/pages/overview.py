@@ -1,0 +1,75 @@
+"""Every shop at a glance, and the audit log."""
+
+from collections import defaultdict
+
+from fastapi import APIRouter, Response
+
+from agent.services import audit, status
+from agent.shop import Shop
+from agent.web.fields import Id
+from agent.web.pages.evidence import change_points
+from agent.web.visit import Viewer
+
+router = APIRouter()
+
+AUDIT_PAGE = 100
+
+# For each kind of notice, most urgent first: its tone, the button's words and the page that settles it.
+NEXT_STEPS = {
+    "breach": ("bad", "See which", "products?problem=breaches"),
+    "overdue nudge": ("bad", "See price changes", "changes"),
+    "drift": ("bad", "See why", "trust"),
+    "write failed": ("bad", "See price changes", "changes"),
+    "failed write": ("bad", "See which", "changes"),
+    "cycle failed": ("bad", "Check the data", "files"),
+    "fit failed": ("bad", "Check the data", "files"),
+    "paused": ("warn", "Review", "rollback"),
+    "blocked write": ("warn", "See which", "changes"),
+    "lapsing discount": ("warn", "See which", "products?problem=lapsing_discounts"),
+    "refused file": ("warn", "See files", "files"),
+    "held import": ("warn", "Review", "files"),
+    "conflict": ("warn", "Settle", "identity"),
+    "doubtful cost": ("warn", "Review", "costs?problem=doubtful_costs"),
+    "export": ("info", "Export", "changes"),
+    "confirm": ("info", "Confirm", "changes"),
+    "no data": ("info", "Upload orders", "files"),
+    "no cost": ("info", "Add costs", "costs?problem=no_cost"),
+    "no fee": ("info", "Set the fee", "settings"),
+}
+
+
+def is_working(shop: Shop) -> bool:
+    """Whether a change is still on its way to becoming suggestions."""
+    state = shop.state
+    if state.cycled_at is None or (state.fitted_at and state.fitted_at > state.cycled_at):
+        return True
+    failed = state.cycle_error or state.fit_error
+    return not failed and {state.cycled_revision, state.closed_revision} != {state.revision}
+
+
+@router.get("/")
+def overview_page(visit: Viewer) -> Response:
+    standing = status.overview(visit.agent, visit.operator.shops)
+    standing.sort(key=lambda each: (-each.counts.waiting_gain / each.shop.market.per_dollar, each.shop.name))
+    urgency = {kind: place for place, kind in enumerate(NEXT_STEPS)}
+    notices = [(each.shop, notice) for each in standing for notice in each.attention]
+    by_currency: dict[str, list[status.ShopStatus]] = defaultdict(list)
+    for each in standing:
+        if each.counts.waiting:
+            by_currency[each.shop.currency or each.shop.id].append(each)
+    return visit.page(
+        "overview.html",
+        standing=standing,
+        notices=sorted(notices, key=lambda pair: urgency.get(pair[1].kind, 0)),
+        turns={each.shop.id: change_points(visit.agent, each.shop.id) for each in standing if each.drifting},
+        next_steps=NEXT_STEPS,
+        waiting=sum(each.counts.waiting for each in standing),
+        gains=[(sum(e.counts.waiting_gain for e in same), same[0].shop) for same in by_currency.values()],
+        working=[each.shop for each in standing if is_working(each.shop)],
+    )
+
+
+@router.get("/audit")
+def audit_page(visit: Viewer, shop: str = "", sku: str = "", before: Id | None = None) -> Response:
+    rows = audit.entries(visit.agent, visit.scope(shop), sku or None, before, AUDIT_PAGE + 1)
+    return visit.page("audit.html", rows=rows[:AUDIT_PAGE], more=len(rows) > AUDIT_PAGE, chosen=shop, sku=sku)

@@ -1,0 +1,68 @@
+"""A shop's SKUs, and the page that explains one."""
+
+from contextlib import suppress
+from typing import Annotated, Any
+
+from fastapi import APIRouter, HTTPException, Query, Response
+
+from agent.services import estimates, history, products, status, stops, suggestions
+from agent.web import figures
+from agent.web.errors import attempt
+from agent.web.fields import PageNumber, Problem
+from agent.web.visit import Viewer, Visit
+from connectors.errors import InputError
+from models.errors import NotEnoughData
+
+router = APIRouter(prefix="/shops/{shop}")
+
+PAGE, RECENT_WRITES = 50, 10
+
+
+def listed(visit: Visit, search: str, problem: Problem | None, page: int) -> dict[str, Any]:
+    """The context of any page that lists SKUs."""
+    rows = products.find(visit.agent, visit.shop.id, search, problem, (page - 1) * PAGE, PAGE + 1)
+    return {"rows": rows[:PAGE], "more": len(rows) > PAGE, "page": page, "search": search, "problem": problem}
+
+
+@router.get("")
+def shop_page(visit: Viewer, shop: str) -> Response:
+    return visit.go_in_shop("products" if visit.shop.state.data_through else "files", "")
+
+
+@router.get("/products")
+def products_page(
+    visit: Viewer, shop: str, search: str = "", problem: Problem | None = None, page: PageNumber = 1
+) -> Response:
+    context, learned = listed(visit, search, problem, page), {}
+    with suppress(NotEnoughData):
+        table = estimates.fit_of(visit.agent, shop).posterior.elasticities()
+        shown = table.filter(table["sku"].is_in([row.sku for row in context["rows"]]))
+        learned = shown.rows_by_key("sku", named=True, unique=True)
+    return visit.page("products.html", learned=learned, **context)
+
+
+@router.get("/product")
+def product_page(visit: Viewer, shop: str, sku: Annotated[str, Query(max_length=1000)]) -> Response:
+    agent = visit.agent
+    try:
+        row = products.one(agent, shop, sku)
+    except InputError as error:
+        raise HTTPException(404, str(error)) from None
+    waiting = suggestions.queue(agent, suggestions.Filter([shop], sku=sku), size=1).rows
+    demand, curves = None, []
+    with suppress(NotEnoughData):
+        demand = products.demand(agent, shop, sku)
+        curves = figures.curves(demand, visit.shop, row.base_price, [each.price for each in waiting])
+    return visit.page(
+        "product.html",
+        item=row,
+        waiting=waiting,
+        demand=demand,
+        curves=curves,
+        rivals=attempt(lambda: products.rivals(agent, shop, sku)),
+        rival_cut=products.RIVAL_CUT,
+        names=products.names(agent, shop),
+        past=figures.history(history.sku_history(agent, shop, sku), visit.shop),
+        writes=status.recent_writes(agent, shop, sku, limit=RECENT_WRITES),
+        is_paused=any(each.sku == sku for each in stops.standing_pauses(agent, [shop], of_skus=True)),
+    )
