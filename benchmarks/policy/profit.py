@@ -1,6 +1,6 @@
 """The share of an oracle's profit gain that each method captures in closed loop.
 
-python -m benchmarks.policy.profit [--shops 8] [--scenario confounded] [--no-peers]
+python -m benchmarks.policy.profit [--shops 8] [--scenario confounded] [--methods pricepilot forest bandit]
 """
 
 import argparse
@@ -14,6 +14,7 @@ from connectors.simulated import SCENARIOS, Market, simulate
 from models.curves import Floats
 
 HISTORY_DAYS, DAYS = 300, 90
+METHODS = {"pricepilot": Ours, "forest": ForestPlugIn, "bandit": BanditPerSku}
 
 
 def play(history: Market, seller: Seller, days: int = DAYS) -> Floats:
@@ -31,11 +32,9 @@ def main() -> None:
     parser.add_argument("--shops", type=int, default=8)
     parser.add_argument("--first-seed", type=int, default=100)
     parser.add_argument("--scenario", choices=SCENARIOS, default="confounded")
-    parser.add_argument("--no-peers", action="store_true")
+    parser.add_argument("--methods", nargs="+", choices=METHODS, default=list(METHODS))
     options = parser.parse_args()
-    methods = {"oracle": Oracle, "pricepilot": Ours}
-    if not options.no_peers:
-        methods |= {"causal forest plug-in": ForestPlugIn, "bandit per SKU": BanditPerSku}
+    methods = {"oracle": Oracle} | {name: METHODS[name] for name in options.methods}
 
     steady, gains = [], {name: [] for name in methods}
     for seed in range(options.first_seed, options.first_seed + options.shops):

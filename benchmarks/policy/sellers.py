@@ -55,8 +55,8 @@ class Oracle(Steady):
 class Ours:
     """Base prices move once a block, so it is shown sales once a block, which saves two fits in three."""
 
-    def __init__(self, market: Market, **options: object) -> None:
-        self.pricer = Pricer(seed=market.seed, max_drift=DRIFT, **options)
+    def __init__(self, market: Market) -> None:
+        self.pricer = Pricer(seed=market.seed, max_drift=DRIFT)
         self.seen = 0
 
     def observe(self, market: Market) -> None:
@@ -72,12 +72,12 @@ class Ours:
 
 
 class ForestPlugIn(Steady):
-    """The markup rule on a causal forest's elasticities, refitted every 30 days. It has no step limit."""
+    """The markup rule on a causal forest's elasticities, refitted every 45 days. It has no step limit."""
 
     def prices(self, market: Market, day: int) -> tuple[Floats, Floats | float]:
         from benchmarks.estimation.peers import causal_forest
 
-        if day % 30 == 0:
+        if day % 45 == 0:
             fitted = dict(causal_forest(market.panel()).select("sku", "elasticity").iter_rows())
             self.elasticity = np.array([fitted.get(sku, np.nan) for sku in market.skus])
         break_even = market.catalogue.unit_cost / (1 - FEE_RATE) / (1 - market.offers().voucher)

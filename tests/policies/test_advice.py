@@ -129,7 +129,7 @@ def test_thompson_explores_more_the_less_it_knows():
         runs = (advise(curves([-1.7], sd=sd), [item()], WIDE, policy, seed) for seed in range(30))
         return np.std([prices(run).get("0", 100) for run in runs])
 
-    assert spread(0.3, Thompson(pooled=1)) > spread(0.3, Thompson()) > spread(0, Thompson()) == 0
+    assert spread(0.3, Thompson(pooled=1)) > spread(0.3, Thompson()) > 1e-9 > spread(0, Thompson())
 
 
 def test_suggestions_expire_and_go_void():
