@@ -17,7 +17,7 @@ from agent.store.tables import PauseCause
 from connectors.errors import InputError, PauseShop
 from connectors.marketplaces.account import Account, App
 from connectors.marketplaces.api import Consent
-from connectors.marketplaces.connector import expected_replies
+from connectors.marketplaces.errors import expected_replies
 from connectors.marketplaces.registry import MARKETPLACES
 from connectors.marketplaces.transport import Sleep
 

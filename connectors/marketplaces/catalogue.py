@@ -9,13 +9,14 @@ from decimal import Decimal
 from typing import ClassVar, Generic, TypeVar
 
 from connectors.base import Rules
-from connectors.errors import ConnectorError
-from connectors.marketplaces.errors import NOT_AVAILABLE, Locked, Refused, Unanswered
+from connectors.errors import ConnectorError, NotPermitted
+from connectors.marketplaces.errors import NOT_AVAILABLE, Locked, Refused, Unanswered, expected_replies
 from connectors.marketplaces.paging import chunks
 from connectors.marketplaces.session import Session
 from connectors.records import Listing, WriteOutcome, WriteResult
 
 _BY_ID = "id:"
+_MOST_SILENCES = 3  # unanswered writes in a row, after which the rest wait for the next round
 _INDEX_LIFE = timedelta(hours=1)
 
 
@@ -125,29 +126,40 @@ class Catalogue(ABC, Generic[V]):
                 groups[self.write_group(variation)].append((variation, price.quantize(self.rules.price_step)))
 
         calls = [chunk for group in groups.values() for chunk in chunks(group, self.skus_per_write)]
-        sent = False
+        results |= {result.sku: result for result in self._send_all(calls)}
+        return [results[sku] for sku in prices]
+
+    def _send_all(self, calls: list[list[tuple[V, Decimal]]]) -> Iterator[WriteResult]:
+        """A later result for a SKU replaces an earlier one. Raises only if nothing can have been written."""
+        stopped: ConnectorError | None = None
+        sent, silences = False, 0
         while calls:
             changes = calls.pop(0)
             skus = [variation.listing.sku for variation, _ in changes]
+            failures: Mapping[str, ConnectorError]
             try:
-                failures: Mapping[str, ConnectorError] = self.send(changes)
-            except (Refused, Unanswered) as error:
-                if isinstance(error, Refused) and (half := len(changes) // 2):
-                    calls[:0] = changes[:half], changes[half:]  # one bad SKU can fail a whole call
+                if stopped:
+                    raise stopped
+                with expected_replies():
+                    failures = self.send(changes)
+                silences = 0
+            except Refused as error:
+                if half := len(changes) // 2:  # one bad SKU can fail a whole call
+                    calls[:0] = changes[:half], changes[half:]
                 failures = dict.fromkeys(skus, error)
-            except Exception as error:
-                if not sent:
+            except NotPermitted as error:  # list prices and discounts have separate permissions
+                failures = dict.fromkeys(skus, Refused(str(error)))
+            except ConnectorError as error:
+                silences += 1
+                if not sent and not isinstance(error, Unanswered):
                     raise
-                # Earlier calls were made, and the caller must hear what became of them.
-                reason = str(error) if isinstance(error, ConnectorError) else type(error).__name__
-                skus += [variation.listing.sku for call in calls for variation, _ in call]
-                failures = dict.fromkeys(skus, Unanswered(reason))
-                calls.clear()
+                if silences >= _MOST_SILENCES or not isinstance(error, Unanswered):
+                    stopped = error
+                failures = dict.fromkeys(skus, error)
             sent = True
             for sku in skus:
                 failure = failures.get(sku)
-                results[sku] = _failure(sku, failure) if failure else WriteResult(sku, WriteOutcome.ACCEPTED)
-        return [results[sku] for sku in prices]
+                yield _failure(sku, failure) if failure else WriteResult(sku, WriteOutcome.ACCEPTED)
 
     def _objection(self, variations: list[V], price: Decimal) -> Refused | None:
         if not variations:

@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Collection, Iterator, Mapping
-from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import date, datetime
 from decimal import Decimal
@@ -11,11 +10,11 @@ from typing import Any
 import polars as pl
 
 from connectors.base import Rules
-from connectors.errors import InputError, NotPermitted, TryLater
+from connectors.errors import NotPermitted
 from connectors.marketplaces.account import AccountStore
 from connectors.marketplaces.api import Api
 from connectors.marketplaces.catalogue import Catalogue
-from connectors.marketplaces.errors import Refused
+from connectors.marketplaces.errors import Refused, expected_replies
 from connectors.marketplaces.marketing import Marketing
 from connectors.marketplaces.session import Session, ShopFacts
 from connectors.marketplaces.sync import OrderFeed, sync_orders
@@ -32,19 +31,6 @@ class Marketplace:
     orders: type[OrderFeed]
     catalogue: type[Catalogue[Any]]
     marketing: type[Marketing]
-
-
-@contextmanager
-def expected_replies() -> Iterator[None]:
-    """Reports a reply of an unforeseen shape without quoting it: it may hold a buyer's details."""
-    try:
-        yield
-    except InputError:
-        raise
-    except KeyError as error:
-        raise TryLater(f"The marketplace's reply lacks {error}.") from None
-    except (IndexError, TypeError, ValueError, ArithmeticError, AttributeError) as error:
-        raise TryLater(f"The marketplace's reply could not be read ({type(error).__name__}).") from None
 
 
 class ApiConnector:

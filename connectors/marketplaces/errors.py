@@ -1,6 +1,9 @@
 """The finer classes of failure that retries and price writes tell apart."""
 
-from connectors.errors import ConnectorError, NotPermitted, TryLater
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from connectors.errors import ConnectorError, InputError, NotPermitted, TryLater
 
 
 class NotApplied(TryLater):
@@ -29,3 +32,16 @@ class Locked(Refused):
 
 # Errors that turn off an extra, such as fees, and let the rest go on. `doctor` reports them.
 NOT_AVAILABLE = (NotPermitted, Refused)
+
+
+@contextmanager
+def expected_replies() -> Iterator[None]:
+    """Reports a reply of an unforeseen shape without quoting it: it may hold a buyer's details."""
+    try:
+        yield
+    except InputError:
+        raise
+    except KeyError as error:
+        raise Unanswered(f"The marketplace's reply lacks {error}.") from None
+    except (IndexError, TypeError, ValueError, ArithmeticError, AttributeError) as error:
+        raise Unanswered(f"The marketplace's reply could not be read ({type(error).__name__}).") from None

@@ -29,9 +29,12 @@ class Page:
 
     @classmethod
     def at_offset(cls, rows: list[Json] | None, offset: int, total: int | str | None) -> "Page":
-        rows, total = rows or [], int(total or 0)
+        if not rows:
+            return cls([], None)
+        if total is None:  # guessing that this page is the last would lose rows
+            raise KeyError("a total")
         after = offset + len(rows)
-        return cls(rows, str(after) if rows and after < total else None, total)
+        return cls(rows, str(after) if after < int(total) else None, int(total))
 
 
 Fetch = Callable[[str | None], Page]

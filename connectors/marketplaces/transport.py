@@ -24,6 +24,7 @@ Sleep = Callable[[float], object]
 ATTEMPTS = 8
 LONGEST_WAIT = 30.0  # seconds; a shop told to wait longer gives up its turn instead of holding a worker
 LONGEST_CALL = 90.0  # seconds, retries included
+_LONGEST_BAR = 3600.0  # seconds, whatever the marketplace asks: a rollback may be waiting
 _TIMEOUT = httpx.Timeout(30.0, connect=10.0)
 _NEVER_SENT = (httpx.ConnectError, httpx.ConnectTimeout, httpx.PoolTimeout, httpx.ProxyError)
 _backoff = tenacity.wait_exponential_jitter(initial=1, max=8)
@@ -76,32 +77,29 @@ class Transport:
             sleep=self._pause,
             reraise=True,
         )
-        return retrying(self._attempt, sign, unwrap, lane, secrets)
+
+        def attempt() -> Json:
+            self._await_turn(lane)
+            request = sign()
+            try:
+                return self._exchange(request, unwrap)
+            except ConnectorError as error:
+                message = f"{request.url.path}: {error}"
+                for secret in filter(None, secrets):  # some error messages quote the request
+                    message = message.replace(secret, "***")
+                error.args = (message,)
+                if isinstance(error, NotApplied) and error.wait > LONGEST_WAIT:
+                    self._barred_until[lane] = self._clock() + timedelta(
+                        seconds=min(error.wait, _LONGEST_BAR)
+                    )
+                    raise TryLater(message) from None
+                raise
+
+        return retrying(attempt)
 
     def close(self) -> None:
         while self._clients:
             self._clients.popitem()[1].close()
-
-    def _attempt(
-        self,
-        sign: Callable[[], httpx.Request],
-        unwrap: Callable[[Json], Json],
-        lane: Lane,
-        secrets: Collection[str],
-    ) -> Json:
-        self._await_turn(lane)
-        request = sign()
-        try:
-            return self._exchange(request, unwrap)
-        except ConnectorError as error:
-            message = f"{request.url.path}: {error}"
-            for secret in filter(None, secrets):  # some error messages quote the request
-                message = message.replace(secret, "***")
-            if isinstance(error, NotApplied) and error.wait > LONGEST_WAIT:
-                self._barred_until[lane] = self._clock() + timedelta(seconds=error.wait)
-                raise TryLater(message) from None
-            error.args = (message,)
-            raise
 
     def _exchange(self, request: httpx.Request, unwrap: Callable[[Json], Json]) -> Json:
         request.extensions["timeout"] = _TIMEOUT.as_dict()

@@ -44,7 +44,7 @@ def connect(
     from connectors.marketplaces.registry import MARKETPLACES
 
     agent = session.open_agent(config)
-    stored = next((each.state.settings for each in agent.shops() if each.id == shop), {})
+    stored: dict[str, object] = next((each.state.settings for each in agent.shops() if each.id == shop), {})
     # Whatever can be checked is checked first: a consent's code can be used only once.
     wishes = {"marketplace": marketplace, "currency": currency, "timezone": timezone}
     known = agent.config.shop_settings(check_shop_id(shop), stored)

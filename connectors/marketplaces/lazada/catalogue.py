@@ -64,10 +64,10 @@ class LazadaCatalogue(Catalogue[Sku]):
             fields = {
                 "ItemId": sku.listing.product,
                 "SkuId": sku.id,
-                "Price": f"{sku.listing.list_price:f}",
+                "Price": _digits(sku.listing.list_price),
                 **sku.special,
             }
-            fields["SalePrice" if sku.on_special else "Price"] = f"{price:f}"
+            fields["SalePrice" if sku.on_special else "Price"] = _digits(price)
             element = ElementTree.SubElement(skus, "Sku")
             for name, value in fields.items():
                 ElementTree.SubElement(element, name).text = value
@@ -95,7 +95,7 @@ class LazadaCatalogue(Catalogue[Sku]):
         starts_at, ends_at = _moment(start, time.min, zone), _moment(end, time.max, zone)
         has_special = special_price > 0 and now < (ends_at or NEVER)
         on_special = has_special and (starts_at or now) <= now
-        special = {"SalePrice": f"{special_price:f}", "SaleStartDate": start, "SaleEndDate": end}
+        special = {"SalePrice": _digits(special_price), "SaleStartDate": start, "SaleEndDate": end}
         campaigns = tuple(
             (_reserved(row["startTime"], zone), _reserved(row["endTime"], zone))
             for row in sku.get("channelInventories") or []
@@ -138,6 +138,11 @@ def _reserved(value: str | int, zone: timezone) -> datetime:
     return (
         from_milliseconds(value) if str(value).isdecimal() else _moment(str(value), time.min, zone) or NEVER
     )
+
+
+def _digits(price: Decimal) -> str:
+    """Replies spell whole prices as 899000.0, which a currency without decimals may refuse."""
+    return f"{price.normalize():f}"
 
 
 def _with_seconds(value: str) -> str:

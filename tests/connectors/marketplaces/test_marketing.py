@@ -96,6 +96,7 @@ def test_traffic_that_is_refused_is_only_turned_off(shop, fake, connector, error
         connector.traffic(shop.clock().date() - timedelta(5), shop.clock().date())
 
 
+@pytest.mark.system
 @pytest.mark.parametrize(("name", "newest"), [("shopee", 1), ("tiktok", 2)])
 def test_traffic_goes_back_as_far_as_it_is_kept_and_skips_days_not_yet_counted(name, newest):
     shop = Shop(Scenario(skus=2, days=190, volume=0.01, late_share=0.0, experiment_days=0))

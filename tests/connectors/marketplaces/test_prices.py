@@ -1,3 +1,4 @@
+import json
 from copy import deepcopy
 from dataclasses import asdict
 from datetime import UTC, datetime, timedelta
@@ -5,8 +6,11 @@ from decimal import Decimal
 
 import httpx
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from connectors.errors import NotPermitted, TryLater
+from connectors.marketplaces.shopee.catalogue import _number
 from connectors.marketplaces.transport import ATTEMPTS
 from connectors.records import Promotion, PromotionKind, WriteOutcome
 from tests.connectors.marketplaces.fakes import FakeTikTok, connector_of, consented_account, serving
@@ -120,11 +124,26 @@ def test_an_outage_raises_before_the_first_write_and_reports_each_sku_after_it(s
     assert outcomes == [ACCEPTED] * written + [UNKNOWN] * (22 - written)
 
 
-def test_without_the_price_permission_nothing_is_written(plain, fake, connector):
-    fake.denied.add("prices")
+@pytest.mark.parametrize("name", ["shopee", "tiktok"])
+def test_without_the_discount_permission_list_prices_are_still_written(shop, plain, discounted, name):
+    with serving(name, shop) as (fake, connector):
+        fake.denied.add("discounts")
 
-    with pytest.raises(NotPermitted):
-        write(connector, PLAIN=105)
+        assert write(connector, SALE=125, PLAIN=105) == [REFUSED, ACCEPTED]
+
+
+def test_writes_stop_once_the_marketplace_has_gone_silent(shop):
+    prices = {shop.add_variant(f"S{index}", 100).code: 105 for index in range(6)}
+    with serving("shopee", shop) as (fake, connector):
+        fake.fail(fake.price_write, Fault.BROKEN, times=6)
+
+        assert write(connector, **prices) == [UNKNOWN] * 6
+        assert fake.count(fake.price_write) == 3
+
+
+@given(st.decimals(min_value="0.01", max_value=10**12, places=2))
+def test_shopee_is_sent_the_exact_digits_of_a_price(price):
+    assert Decimal(json.dumps(_number(price))) == price
 
 
 def test_a_code_on_two_variations_is_never_written(shop, plain, connector):

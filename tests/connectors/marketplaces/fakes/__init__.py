@@ -13,11 +13,11 @@ from connectors.marketplaces.registry import MARKETPLACES
 from connectors.marketplaces.session import ShopFacts
 from connectors.panel.lines import merge_lines
 from connectors.records import Status
-from tests.connectors.marketplaces.fakes.lazada import FakeLazada
+from tests.connectors.marketplaces.fakes.lazada.gateway import FakeLazada
 from tests.connectors.marketplaces.fakes.server import APP_KEY, APP_SECRET, CALLBACK
 from tests.connectors.marketplaces.fakes.shop import ZONE
-from tests.connectors.marketplaces.fakes.shopee import FakeShopee
-from tests.connectors.marketplaces.fakes.tiktok import FakeTikTok
+from tests.connectors.marketplaces.fakes.shopee.gateway import FakeShopee
+from tests.connectors.marketplaces.fakes.tiktok.gateway import FakeTikTok
 
 FAKES = {fake.name: fake for fake in (FakeShopee, FakeLazada, FakeTikTok)}
 BUYER_SECRET = b"buyer secret"
