@@ -12,7 +12,6 @@ from fastapi.staticfiles import StaticFiles
 from prometheus_client import CONTENT_TYPE_LATEST, CollectorRegistry, ProcessCollector, generate_latest
 from sqlalchemy.exc import SQLAlchemyError
 from starlette.middleware import Middleware
-from starlette.middleware.gzip import GZipMiddleware
 from starlette.middleware.sessions import SessionMiddleware
 
 from agent.context import Agent
@@ -49,7 +48,7 @@ def create_app(agent: Agent, is_alive: Callable[[], bool] = lambda: True) -> Fas
     handle_errors(app)
     app.include_router(api.router)
     app.include_router(pages.router, include_in_schema=False)
-    app.mount("/static", GZipMiddleware(StaticFiles(packages=["agent.web", "agent.reports"])))
+    app.mount("/static", StaticFiles(packages=[("agent.web", "static"), ("agent.reports", "static")]))
 
     registry = CollectorRegistry()
     registry.register(StoreCollector(agent))
