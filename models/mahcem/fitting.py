@@ -81,7 +81,9 @@ class Fitting:
             solver = Solver(problem)
             state = solver.start()
             if previous is not None and source is not None and name in previous.equations:
-                state = resume(state, solver.design.names, solver.days.shop, previous.equations[name], source)
+                state = resume(
+                    state, solver.design.names, solver.design.shop, previous.equations[name], source
+                )
             try:
                 solution = solver.solve(state)
             except np.linalg.LinAlgError as error:

@@ -77,7 +77,9 @@ class Knots:
         return (stacked.reshape(-1, len(ends)) @ basis.T).reshape(len(stacked), -1)
 
     def _by_segment(self, values: Table, basis: Table) -> Table:
-        return (values.reshape(-1, self.spacing) @ basis).reshape(*values.shape[:-1], self.count - 1, -1)
+        return (values.reshape(-1, self.spacing) @ basis).reshape(
+            *values.shape[:-1], self.count - 1, basis.shape[1]
+        )
 
     def _onto_knots(self, sums: Table) -> Table:
         total = np.empty((*sums.shape[:-2], self.count), np.float32)

@@ -6,11 +6,9 @@ import numpy as np
 
 from models.curves import Floats
 from models.mahcem.pooling import Evidence, scale_step, shrunk_step
-from models.mahcem.problem import Design, Problem
-from models.panel import Table
+from models.mahcem.problem import Design, Linearised, Problem
 from models.posterior.equation import Levels, Present
 
-BATCH_CELLS = 6_000  # a batch of regressors stays in the processor's cache
 STEP_SPREAD = 0.7  # of log step variance between series
 
 
@@ -52,14 +50,23 @@ class LevelBlock:
     Its columns are the intercept, the active regressors and, last, the gradient.
     """
 
-    def __init__(
-        self, design: Design, levels: Levels, slopes: Floats, slope: Table, curvature: Table
-    ) -> None:
+    def __init__(self, design: Design, levels: Levels, slopes: Floats, data: Linearised) -> None:
         self.design, self.levels = design, levels
         self.involved = np.r_[0, design.active]
         self.step_precision = 1 / (np.exp(levels.log_step) * design.knot_days)
-        products, columns = _weighted_sums(design, slope, curvature)
-        diagonal, off_diagonal = (bands.T.astype(float) for bands in design.knots.gather_precision(curvature))
+        width = len(self.involved) + 1
+        products, columns = (
+            np.zeros((len(slopes), width, width)),
+            np.zeros((design.knots.count, len(slopes), width)),
+        )
+        products[:, 1:-1, 1:-1], products[:, 1:-1, -1] = data.products, design.gradient(data.slope)
+        columns[:, :, 1:-1], columns[:, :, -1] = (
+            data.by_knot.transpose(2, 0, 1),
+            design.knots.gather(data.slope).T,
+        )
+        diagonal, off_diagonal = (
+            bands.T.astype(float) for bands in design.knots.gather_precision(data.curvature)
+        )
 
         pull = np.diff(levels.mean).T * self.step_precision
         for ends, sign in ((slice(None, -1), 1), (slice(1, None), -1)):
@@ -120,20 +127,3 @@ class LevelBlock:
             log_step=old.log_step + damping * (log_step - old.log_step),
             start_scale=float(start_scale),
         )
-
-
-def _weighted_sums(design: Design, slope: Table, curvature: Table) -> tuple[Floats, Floats]:
-    """The data's share of the precision: [series, column, column] and [knot, series, column]."""
-    knots, count, width = design.knots, len(slope), len(design.active) + 2
-    products, columns = np.zeros((count, width, width)), np.zeros((knots.count, count, width))
-    size = max(BATCH_CELLS // knots.padded, 1)
-    buffer = np.empty((size, width - 1, knots.padded), np.float32)
-    for start in range(0, count, size):
-        batch = slice(start, start + size)
-        regressors = design.regressors[batch]
-        weighted = buffer[: len(regressors)]
-        np.multiply(regressors, curvature[batch, None], out=weighted[:, :-1])
-        weighted[:, -1] = slope[batch]
-        products[batch, 1:-1, 1:] = regressors @ weighted.mT
-        columns[:, batch, 1:] = knots.gather(weighted).transpose(2, 0, 1)
-    return products, columns

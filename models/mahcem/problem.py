@@ -11,6 +11,8 @@ from models.panel import Grid, Mask, Table
 from models.posterior.features import Features
 from models.posterior.terms import Terms
 
+BATCH_CELLS = 6_000  # a batch of regressors stays in the processor's cache
+
 
 @dataclass(frozen=True)
 class Problem:
@@ -28,6 +30,18 @@ class Problem:
     start_scale: float = 1.2
 
 
+@dataclass(frozen=True)
+class Linearised:
+    """The expected log likelihood to second order. The last three sum regressors times curvature."""
+
+    slope: Table  # [series, period]
+    curvature: Table
+    in_shape: Floats  # [shape parameter, slope or curvature, series]
+    products: Floats  # [series, regressor, regressor]
+    by_knot: Table  # [series, regressor, knot]
+    by_day: Floats  # [shop, regressor, period]
+
+
 class Design:
     """The regressors that vary, as [series, regressor, period] on the knots' padded time axis."""
 
@@ -37,6 +51,7 @@ class Design:
             grid.first_period, grid.periods, max(problem.knot_days // grid.period_days, 3)
         )
         self.knot_days = knots.spacing * grid.period_days
+        self.shop = grid.groups("shop")
         self.names = tuple(problem.terms)
         varying = [name for name in self.names if name in features and features[name].any()]
         self.active = np.array([self.names.index(name) for name in varying], np.intp)
@@ -58,15 +73,15 @@ class Design:
         predictor: Table = (weights @ self.regressors)[:, 0] + self.knots.interpolate(level)
         return predictor
 
-    def linearise(self, mean: Table, variance: Table, shape: Floats) -> tuple[Table, Table, Floats]:
-        """Slope and curvature of each cell in its predictor, and of each series in its shape parameters.
+    def gradient(self, slope: Table) -> Floats:
+        """[series, regressor]"""
+        return (self.regressors @ slope[:, :, None])[:, :, 0].astype(float)
 
-        The last is [parameter, slope or curvature, series].
-        """
+    def linearise(self, mean: Table, variance: Table, shape: Floats) -> Linearised:
         slope, curvature = np.zeros((2, *mean.shape), np.float32)
         by_series = np.zeros((2 * len(shape), len(mean)))
         if len(self._cells):
-            in_slope, in_curvature, *in_shape = expected_derivatives(
+            in_slope, in_curvature, *by_row = expected_derivatives(
                 self._likelihood,
                 mean.ravel()[self._cells],
                 variance.ravel()[self._cells],
@@ -76,6 +91,24 @@ class Design:
             slope.reshape(-1)[self._cells] = in_slope
             curvature.reshape(-1)[self._cells] = np.maximum(in_curvature, 0)
             present = self._rows > 0
-            for sums, rows in zip(by_series, in_shape, strict=True):
+            for sums, rows in zip(by_series, by_row, strict=True):
                 sums[present] = np.add.reduceat(rows, (self._rows.cumsum() - self._rows)[present])
-        return slope, curvature, by_series.reshape(len(shape), 2, len(mean))
+        in_shape = by_series.reshape(len(shape), 2, len(mean))
+        return Linearised(slope, curvature, in_shape, *self._weighted_sums(curvature))
+
+    def _weighted_sums(self, curvature: Table) -> tuple[Floats, Table, Floats]:
+        count, width, periods = self.regressors.shape
+        products, by_knot = (
+            np.zeros((count, width, width)),
+            np.zeros((count, width, self.knots.count), np.float32),
+        )
+        by_day = np.zeros((self.shop[-1] + 1, width, periods))
+        size = max(BATCH_CELLS // periods, 1)
+        # Series come sorted by shop, and no batch spans two.
+        starts = np.union1d(np.arange(0, count, size), np.flatnonzero(np.diff(self.shop)) + 1)
+        for batch in map(slice, starts, [*starts[1:], count]):
+            weighted = self.regressors[batch] * curvature[batch, None]
+            products[batch] = self.regressors[batch] @ weighted.mT
+            by_knot[batch] = self.knots.gather(weighted)
+            by_day[self.shop[batch.start]] += weighted.sum(axis=0)
+        return products, by_knot, by_day

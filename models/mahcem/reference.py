@@ -33,7 +33,7 @@ def equation_model(solver: Solver, fitted: Equation) -> None:
     Dispersions and the step sizes of levels and day effects stay at their fitted values.
     """
     problem, design, hierarchy, days = solver.problem, solver.design, solver.hierarchy, solver.days
-    sharing, knots, count = hierarchy.sharing, design.knots, len(days.shop)
+    sharing, knots, count = hierarchy.sharing, design.knots, len(design.shop)
 
     scales = hierarchy.priors * jnp.exp(
         _standard("scales", *hierarchy.priors.shape) / np.sqrt(2 * PRIOR_WEIGHT)
@@ -57,7 +57,7 @@ def equation_model(solver: Solver, fitted: Equation) -> None:
     day = jnp.hstack([calendar, trend - trend.mean(axis=1, keepdims=True)]) @ days.basis
     day += shock_scale * _standard("shocks", shops, knots.padded)
 
-    predictor = level @ knots.interpolate(np.eye(knots.count)) + day[days.shop]
+    predictor = level @ knots.interpolate(np.eye(knots.count)) + day[design.shop]
     predictor += jnp.einsum("sr,srp->sp", slopes[:, design.active], design.regressors)
     series, period = np.nonzero(problem.used)
     shape = tuple(jnp.asarray(values[series]) for values in fitted.shape)

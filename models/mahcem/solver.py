@@ -38,6 +38,7 @@ class State:
     """Where the likelihood is linearised."""
 
     slopes: Floats
+    common: Floats  # [term] the effect that all series share
     scales: Floats
     shape: Floats
     levels: Levels
@@ -51,6 +52,7 @@ class Pass:
     predictor: Table  # without day effects
     block: LevelBlock
     pooled: Pooled
+    extra_covariance: Floats
     moved: float  # in tolerances
 
 
@@ -85,7 +87,9 @@ class Solver:
         )
         shape = np.outer([centre for centre, _ in SHAPE_PRIORS[: problem.shape_parameters]], np.ones(count))
         slopes = np.tile(self.hierarchy.means, (count, 1))
-        return State(slopes, self.hierarchy.priors, shape, levels, self.days.start())
+        return State(
+            slopes, np.zeros(slopes.shape[1]), self.hierarchy.priors, shape, levels, self.days.start()
+        )
 
     def solve(self, state: State) -> Solution:
         predictor = self.design.predict(state.slopes, state.levels.mean)
@@ -100,56 +104,55 @@ class Solver:
         raise FitFailed(f"The fit did not settle in {MAX_PASSES} passes.")
 
     def _pass(self, state: State, predictor: Table, damping: float) -> Pass:
-        design, shop, levels = self.design, self.days.shop, state.levels
+        design, levels = self.design, state.levels
         day_effect = self.days.effect(state.days)
         variance = design.knots.interpolate_variance(levels.variance, levels.covariance)
-        slope, curvature, in_shape = design.linearise(predictor + day_effect[shop], variance, state.shape)
+        data = design.linearise(predictor + self.days.of_series(day_effect), variance, state.shape)
         shape = state.shape.copy()
-        for values, derivatives, prior in zip(shape, in_shape, SHAPE_PRIORS, strict=False):
+        for values, derivatives, prior in zip(shape, data.in_shape, SHAPE_PRIORS, strict=False):
             values += damping * (shrunk_step(values, derivatives[0], derivatives[1], *prior) - values)
 
-        start_gap = levels.mean[np.arange(len(shop)), design.start_knot] - state.slopes[:, 0]
-        days = self.days.step(state.days, slope, curvature, start_gap, levels.start_scale)
-        day_move = (self.days.effect(days) - day_effect)[shop]
-        drift = self.days.common_drift(days, levels)
-        levels, days = (
-            replace(levels, mean=levels.mean - drift[shop]),
-            replace(days, trend=days.trend + drift),
+        common, common_scale = state.common[design.active], state.scales[design.active, 0]
+        day_step = self.days.step(state.days, data, levels, state.slopes[:, 0], common, common_scale)
+        drift = self.days.common_drift(day_step.days, levels)
+        days = replace(day_step.days, trend=day_step.days.trend + drift)
+        levels = replace(levels, mean=levels.mean - drift[design.shop])
+        slopes = state.slopes.copy()
+        slopes[:, design.active] += day_step.common_move
+        shift = design.predict(slopes - state.slopes, -drift[design.shop])
+        day_move = shift + self.days.of_series(self.days.effect(days) - day_effect)
+
+        block = LevelBlock(
+            design, levels, slopes, replace(data, slope=data.slope - data.curvature * day_move)
         )
-
-        block = LevelBlock(design, levels, state.slopes, slope - curvature * day_move, curvature)
         pooled = self.hierarchy.pool(block.evidence, state.scales)
-        slope_move = pooled.slopes.mean - state.slopes
-        level_move = block.move(slope_move)
-
-        move = design.predict(slope_move, level_move)
+        level_move = block.move(pooled.slopes.mean - slopes)
+        move = design.predict(pooled.slopes.mean - slopes, level_move)
         largest = np.abs((move + day_move) * design.used).max(axis=1)
         share = np.minimum(damping, MAX_MOVE / (largest + 1e-9))[:, None]
-        slopes, level = state.slopes + share * slope_move, levels.mean + share * level_move
-        predictor = predictor + share.astype(np.float32) * move - design.knots.interpolate(drift)[shop]
-        for position, regressor in self.days.shop_wide.items():
-            term = design.active[position]
-            days, owed = self.days.hand_over(days, regressor, pooled.common[term], state.scales[term, 0])
-            slopes[:, term] += owed
-            predictor += np.float32(owed) * design.regressors[:, position]
+        slopes += share * (pooled.slopes.mean - slopes)
+        predictor = predictor + shift + share.astype(np.float32) * move
 
         scales = state.scales ** (1 - damping) * pooled.scales**damping
-        levels = block.updated(self.problem, level, slopes[:, 0], damping)
+        levels = block.updated(self.problem, levels.mean + share * level_move, slopes[:, 0], damping)
         moved = np.r_[
-            np.sqrt(np.mean((slope_move / pooled.sd) ** 2, axis=0)) / self.tolerance,
+            np.sqrt(np.mean(((pooled.slopes.mean - state.slopes) / pooled.sd) ** 2, axis=0)) / self.tolerance,
             np.sqrt(np.mean(level_move**2 / block.variance)) / TOLERANCE,
         ].max()
         if state.warm and largest.max() < SMALL_MOVE:
             moved /= SMALL_NEWS
         rescaled = np.abs(np.log((pooled.scales + 1e-9) / (state.scales + 1e-9))).max(axis=1) / self.tolerance
-        state = State(slopes, scales, shape.clip(*SHAPE_RANGE), levels, days)
-        return Pass(state, predictor, block, pooled, max(moved, rescaled.max()))
+        state = State(slopes, pooled.common, scales, shape.clip(*SHAPE_RANGE), levels, days)
+        return Pass(state, predictor, block, pooled, day_step.extra_covariance, max(moved, rescaled.max()))
 
     def _solution(self, last: Pass, passes: int) -> Solution:
-        state, shop = last.state, self.days.shop
+        state, shop = last.state, self.design.shop
+        covariance = last.pooled.slopes.shared_covariance.copy()
+        covariance[np.ix_(self.design.active, self.design.active)] += last.extra_covariance
         equation = Equation(
             names=self.design.names,
-            slopes=last.pooled.slopes,
+            slopes=replace(last.pooled.slopes, shared_covariance=covariance),
+            common=state.common,
             scales=state.scales,
             shape=state.shape,
             shop=shop,
@@ -158,7 +161,7 @@ class Solver:
             present=last.block.present(state.levels.mean + state.days.trend[shop]),
             passes=passes,
         )
-        predictor = last.predictor + self.days.effect(state.days)[shop]
+        predictor = last.predictor + self.days.of_series(self.days.effect(state.days))
         return Solution(
             equation, predictor[:, self.design.knots.span], last.block.evidence, last.pooled.surprise
         )

@@ -27,11 +27,12 @@ def resume(cold: State, names: tuple[str, ...], shop: Codes, previous: Equation,
         merged[known] = stored[source[known]]
         return merged
 
-    slopes, scales = cold.slopes.copy(), cold.scales.copy()
+    slopes, common, scales = cold.slopes.copy(), cold.common.copy(), cold.scales.copy()
     for position, name in enumerate(names):
         if name in previous.names:
             stored = previous.slopes.mean[:, previous.names.index(name)]
             slopes[:, position] = np.where(known, stored[source], stored.mean())
+            common[position] = previous.common[previous.names.index(name)]
             scales[position] = previous.scales[previous.names.index(name)]
     shape = cold.shape.copy()
     for fresh, stored in zip(shape, previous.shape, strict=False):
@@ -60,4 +61,4 @@ def resume(cold: State, names: tuple[str, ...], shop: Codes, previous: Equation,
         ),
         scales=previous.days.scales,
     )
-    return State(slopes, scales, shape, levels, days, warm=True)
+    return State(slopes, common, scales, shape, levels, days, warm=True)

@@ -49,6 +49,7 @@ class Present:
 class Equation:
     names: tuple[str, ...]
     slopes: Slopes
+    common: Floats  # [term] the effect that all series share
     scales: Floats  # [term, pool]
     shape: Floats  # [parameter, series] the likelihood's own, log concentration first
     shop: Codes

@@ -99,3 +99,23 @@ def test_the_variational_fit_agrees_with_nuts():
     both = compare_with_nuts(panel, draws=1200)
     assert ((both["elasticity"] - both["nuts_elasticity"]) / both["nuts_sd"]).abs().max() < 0.2
     assert (both["sd"] / both["nuts_sd"]).is_between(0.85, 1.15).all()
+
+
+def test_shop_wide_discounts_among_wild_days_are_neither_slow_nor_overconfident():
+    rng = np.random.default_rng(0)
+    days, skus = 120, 25
+    change = np.repeat(rng.normal(0, 0.1, days // 5), 5)
+    units = rng.poisson(np.exp(3 - 3.5 * change + rng.normal(0, 1.5, days)), (skus, days))
+    panel = pl.DataFrame(
+        {
+            "date": pl.Series(np.tile(20_000 + np.arange(days), skus), dtype=pl.Int32).cast(pl.Date),
+            "sku": np.repeat(np.arange(skus), days).astype(str),
+            "price": np.tile(100 * np.exp(change), skus),
+            "units": units.ravel(),
+        }
+    )
+    posterior = fit(panel)
+    table = posterior.elasticities()
+    assert posterior.report.passes < 25
+    assert (table["sd"] > 0.9).all()
+    assert ((table["lower"] < -3.5) & (table["upper"] > -3.5)).all()
