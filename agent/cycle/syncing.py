@@ -1,6 +1,7 @@
 """Bringing a connected shop's orders, listings, promotions and traffic into the store."""
 
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from datetime import timedelta
 
 from agent.context import Agent
@@ -27,18 +28,19 @@ def sync(agent: Agent, shop_id: str) -> None:
         rules = jsonable(connector.rules)
         with agent.changing(shop_id) as (db, shop):
             shop.save(db, rules=rules)
-        with suppress(NotPermitted):
+        off: dict[str, str] = {}
+        with _if_permitted("listings", off):
             read_listings(agent, shop_id, connector)
-        with suppress(NotPermitted):
+        with _if_permitted("promotions", off):
             _promotions(agent, shop, connector)
 
     shop = agent.shop(shop_id)
     _orders(agent, shop, connector)
     # Traffic sharpens the model, but its absence is no reason to hold up the shop.
-    with suppress(NotPermitted, TryLater):
+    with _if_permitted("traffic", off), suppress(TryLater):
         _traffic(agent, shop, connector)
     with agent.changing(shop_id) as (db, fresh):
-        fresh.save(db, synced_at=shop.now)
+        fresh.save(db, synced_at=shop.now, features_off=off | getattr(connector, "features_off", {}))
         pauses.lift(db, fresh, PauseCause.MARKETPLACE)
         review.recheck(db, fresh)
 
@@ -66,12 +68,21 @@ def _promotions(agent: Agent, shop: Shop, connector: Connector) -> None:
 
 
 def _traffic(agent: Agent, shop: Shop, connector: Connector) -> None:
-    first = shop.today - FIRST_TRAFFIC
-    if shop.state.synced_at:
-        if (last_sync := shop.day_of(shop.state.synced_at)) >= shop.today:
+    first, yesterday = shop.today - FIRST_TRAFFIC, shop.today - timedelta(days=1)
+    if through := shop.state.traffic_through:
+        if through == yesterday:
             return
-        first = max(first, last_sync - OVERLAP)
+        first = max(first, min(through, yesterday) - OVERLAP)
     with agent.connected(shop.id):
-        rows = connector.traffic(first, shop.today - timedelta(days=1))
+        rows = connector.traffic(first, yesterday)
     with agent.changing(shop.id) as (db, _):
         series.append(db, shop.id, series.TRAFFIC, rows)
+        shop.save(db, traffic_through=yesterday)
+
+
+@contextmanager
+def _if_permitted(feature: str, off: dict[str, str]) -> Iterator[None]:
+    try:
+        yield
+    except NotPermitted as error:
+        off[feature] = str(error)

@@ -13,6 +13,7 @@ from agent.context import Agent
 from agent.cycle.failures import describe
 from agent.cycle.listings import read_listings
 from agent.services import clearance, intents
+from agent.services.clearance import RETRY, SHORTLY
 from agent.services.items import load_items
 from agent.shop import Shop
 from agent.store.database import Record, among
@@ -22,7 +23,7 @@ from connectors.records import WriteOutcome, WriteResult
 
 ROUNDS = 3
 MAX_ATTEMPTS = 5
-AT_ONCE, SHORTLY = timedelta(0), timedelta(minutes=1)
+AT_ONCE = timedelta(0)
 NO_ANSWER = WriteResult("", WriteOutcome.UNKNOWN, "The write was cut off, and the price is not live.")
 
 log = structlog.get_logger()
@@ -61,7 +62,7 @@ def write_due(agent: Agent, shop_id: str) -> str | None:
 
 def _is_due(shop: Shop) -> ColumnElement[bool]:
     # A time far ahead means that the clock has since been set back.
-    in_wait = writes.c.due_at.between(shop.now + timedelta(microseconds=1), shop.now + clearance.RETRY)
+    in_wait = writes.c.due_at.between(shop.now + timedelta(microseconds=1), shop.now + RETRY)
     return and_(writes.c.state.in_(OPEN_WRITES), ~in_wait)
 
 
@@ -101,5 +102,5 @@ def _settle(db: Connection, shop: Shop, not_live: list[Record], results: Mapping
         elif (refused and write.purpose != Purpose.NUDGE_END) or (spent and write.purpose not in RESTORES):
             intents.close(db, shop, WriteState.FAILED, why)
         else:
-            wait = clearance.RETRY if refused or locked or spent else AT_ONCE
+            wait = RETRY if refused or locked or spent else AT_ONCE
             intents.postpone(db, shop, WriteState.PENDING, wait, why)

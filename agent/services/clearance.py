@@ -24,7 +24,7 @@ from agent.store.tables import (
 from policies.guard import Breach, Write, WriteKind, check_writes
 from policies.limits import Item, Limit
 
-RETRY = timedelta(minutes=5)
+SHORTLY, RETRY = timedelta(minutes=1), timedelta(minutes=5)
 PASSING = (Limit.PAUSE, Limit.LOCK, Limit.CHANGES)
 KINDS = {Purpose.PRICE: WriteKind.PRICE, Purpose.NUDGE: WriteKind.NUDGE}
 
@@ -59,18 +59,12 @@ def clear(db: Connection, shop: Shop, among_skus: Sequence[str]) -> list[Record]
     """
     items = {item.sku: item for item in review.recheck(db, shop, among_skus)}
     waiting = intents.open_writes(db, shop, among(db, writes.c.sku, among_skus))
-    if shop.by_api:
-        in_flight = {write.sku for write in waiting if write.state == WriteState.SENT}
-        waiting = [write for write in waiting if write.sku not in in_flight]
-    passed, refused = _judge(db, shop, waiting, items)
+    in_flight = {write.sku for write in waiting if shop.by_api and write.state == WriteState.SENT}
+    passed, refused = _judge(db, shop, [write for write in waiting if write.sku not in in_flight], items)
     _turn_back(db, shop, refused, items)
+    judged = {write.id for write in passed} | {write.id for write, _ in refused}
+    _set_aside(db, shop, [write for write in waiting if write.id not in judged], passed)
 
-    newest = {write.sku: write.id for write in passed}
-    unjudged = {write.id for write in waiting} - {*newest.values(), *(write.id for write, _ in refused)}
-    overtaken = [write for write in waiting if write.id in unjudged and write.id < newest.get(write.sku, 0)]
-    intents.close(
-        db, shop, WriteState.VOID, [(write, "Another price took its place.") for write in overtaken]
-    )
     sent = [
         {
             "id": write.id,
@@ -84,11 +78,22 @@ def clear(db: Connection, shop: Shop, among_skus: Sequence[str]) -> list[Record]
         for write in passed
     ]
     update_each(db, writes, sent)
-    cleared = intents.open_writes(db, shop, among(db, writes.c.id, newest.values()))
+    cleared = intents.open_writes(db, shop, among(db, writes.c.id, [write.id for write in passed]))
     # Only a read of the marketplace proves that a price is there already.
     there = {write.id for write in cleared if shop.by_api and write.price == write.previous_price}
     intents.mark_live(db, shop, [write for write in cleared if write.id in there])
     return [write for write in cleared if write.id not in there]
+
+
+def _set_aside(db: Connection, shop: Shop, unjudged: list[Record], passed: list[Record]) -> None:
+    """One write for a SKU goes at a time. Older ones are overtaken by it, and the rest wait their turn."""
+    going = {write.sku: write.id for write in passed}
+    overtaken = [(w, "Another price took its place.") for w in unjudged if w.id < going.get(w.sku, 0)]
+    intents.close(db, shop, WriteState.VOID, overtaken)
+    behind = [w for w in unjudged if w.id > going.get(w.sku, 0) and w.state == WriteState.PENDING]
+    intents.postpone(
+        db, shop, WriteState.PENDING, SHORTLY, [(w, "Another write goes first.") for w in behind]
+    )
 
 
 def _judge(
@@ -119,14 +124,23 @@ def _judge(
     refused = [(changes[sku], breach) for sku, breach in breaches.items()]
 
     restores = {sku: write for sku, write in restores.items() if sku not in passed}
+    going = {sku: write.price for sku, write in passed.items()}
     after = [
-        replace(item, live_price=passed[sku].price) if sku in passed else item for sku, item in items.items()
+        replace(_on_trusted_cost(item), live_price=going.get(sku, item.live)) for sku, item in items.items()
     ]
     # A price that the seller once set may go back even if it keeps to none of the agent's steps.
     any_step = replace(shop.limits, price_step=Decimal("0.0001"), endings=())
     breaches = check_writes(proposed(restores), after, any_step)
     passed |= {sku: write for sku, write in restores.items() if sku not in breaches}
     return list(passed.values()), refused + [(restores[sku], breach) for sku, breach in breaches.items()]
+
+
+def _on_trusted_cost(item: Item) -> Item:
+    """A mistyped cost must not be able to bar the way back."""
+    if item.costs is None or item.cost_doubt is None:
+        return item
+    trusted = None if item.confirmed_cost is None else replace(item.costs, unit_cost=item.confirmed_cost)
+    return replace(item, costs=trusted)
 
 
 def _rolled_back(change: Record, restore: Record | None) -> bool:

@@ -140,7 +140,8 @@ def store(
     for sku, changed in changes.items():
         old = before.get(sku)
         checked = validated(_Checked, {**(_fields(old) if old else {}), **changed, "sku": sku}, f"SKU {sku} ")
-        trusted = old and (old.confirmed_cost if sku in doubts or old.cost == checked.cost else old.cost)
+        superseded = old and sku not in doubts and old.cost not in (None, checked.cost)
+        trusted = old and (old.cost if superseded else old.confirmed_cost)
         rows.append({**dict(checked), "shop": shop.id, "import_id": import_id, "confirmed_cost": trusted})
     update_each(db, costs, [{"id": before[sku].id, "current": False} for sku in changes if sku in before])
     if rows:

@@ -10,7 +10,7 @@ from agent.context import Agent
 from agent.services import audit, clearance, intents, pauses, review, suggestions
 from agent.services.items import is_discounted
 from agent.shop import Shop
-from agent.store.database import Record, among
+from agent.store.database import Record, among, update_each
 from agent.store.tables import WriteState, skus, writes
 from connectors.errors import InputError
 from connectors.files.table import Source
@@ -53,10 +53,20 @@ def export_prices(agent: Agent, shop_id: str, actor: str, template: Source | Non
 
         filled = None
         if template is not None and cleared:
-            discounted = [sku for sku, row in rows.items() if is_discounted(row)]
-            filled = fill_template(template, {write.sku: write.price for write in cleared}, discounted)
-            left = [(write, filled.skipped[write.sku]) for write in cleared if write.sku in filled.skipped]
-            intents.postpone(db, shop, WriteState.PENDING, clearance.RETRY, left)
+            filled = _fill(shop, template, cleared, rows)
+            left = {write.id: filled.skipped[write.sku] for write in cleared if write.sku in filled.skipped}
+            as_before = [
+                {
+                    "id": w.id,
+                    "state": w.state,
+                    "attempts": w.attempts,
+                    "sent_at": w.sent_at,
+                    "detail": left[w.id],
+                }
+                for w in waiting
+                if w.id in left
+            ]
+            update_each(db, writes, as_before)
             cleared = [write for write in cleared if write.sku not in filled.skipped]
         told = [(write.sku, f"{write.purpose} {plain(write.price)}") for write in cleared]
         audit.record_skus(db, shop, actor, "exported", told)
@@ -90,6 +100,13 @@ def queue_table(agent: Agent, wanted: suggestions.Filter) -> pl.DataFrame:
     columns = {name: [getattr(row, name) for row in rows] for name in _QUEUE_COLUMNS}
     table = pl.DataFrame(columns | {"currency": [currencies[row.shop] for row in rows]})
     return table.with_columns(pl.selectors.float().round(4))
+
+
+def _fill(shop: Shop, template: Source, cleared: list[Record], rows: dict[str, Record]) -> FilledTemplate:
+    discounted = [sku for sku, row in rows.items() if is_discounted(row)]
+    selling_at = {sku: row.price for sku, row in rows.items()}
+    prices = {write.sku: write.price for write in cleared}
+    return fill_template(template, prices, discounted, selling_at=selling_at, today=shop.today)
 
 
 def _held_back(db: Connection, waiting: list[Record], cleared: list[Record]) -> dict[str, str]:

@@ -14,6 +14,7 @@ from agent.shop import Shop
 from agent.store import tables
 from agent.store.database import insert_new
 from connectors.errors import InputError
+from policies.limits import Limits
 
 
 def create_shop(agent: Agent, shop_id: str, actor: str, seed: int | None = None, **settings: Any) -> Shop:
@@ -29,6 +30,11 @@ def ensure_shops(agent: Agent, *shop_ids: str) -> None:
         known = set(db.scalars(select(tables.shops.c.id)))
     for shop_id in sorted({*agent.config.shops, *shop_ids} - known):
         _register(agent, shop_id, audit.AGENT, None, {})
+
+
+def check_limits(agent: Agent) -> list[Limits]:
+    """Raises where a change to the config file contradicts what was set for a shop at run time."""
+    return [shop.limits for shop in agent.shops()]
 
 
 def update_shop(agent: Agent, shop_id: str, actor: str, **changes: Any) -> Shop:

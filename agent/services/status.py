@@ -201,6 +201,11 @@ def _attention(shop: Shop, counts: Counts, drifting: bool) -> Iterator[tuple[str
     for kind in ("cycle", "fit", "write"):
         if error := getattr(state, f"{kind}_error"):
             yield f"{kind} failed", f"The last {kind} failed: {error}"
+    if state.features_off:
+        yield (
+            "permission",
+            f"No permission for {', '.join(sorted(state.features_off))}: see `pricepilot doctor`.",
+        )
     if state.data_through is None and by_file:
         yield "no data", "No whole day of sales is in yet. Import order exports, or connect the shop."
     if counts.consent_expires_at and counts.consent_expires_at < shop.now + NOTICE:

@@ -91,6 +91,8 @@ shops = Table(
     Column("price_step", Money),  # the coarsest step that its prices keep to
     Column("cursor", Text),
     Column("synced_at", Instant),
+    Column("traffic_through", Date),
+    _required("features_off", JSON, {}),  # what the marketplace does not let the app read, and why
     Column("data_through", Date),
     Column("closed_day", Date),
     Column("closed_revision", Integer),

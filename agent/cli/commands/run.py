@@ -42,18 +42,23 @@ def run(
     """Run the daemon: ingest, learn, suggest, and write what is approved."""
     from agent.cycle.workers import fit_executor
     from agent.logs import configure_logs
+    from agent.services.shops import check_limits
 
     agent = session.open_agent(config)
+    check_limits(agent)
     configure_logs(logging.ERROR if once else logging.INFO)
     if once:
         raise typer.Exit(0 if _run_once(agent) else 1)
 
     from agent.daemon import Daemon, serving, stop_on_signals
+    from agent.services.operators import first_invitation
 
     stop_on_signals(agent)
     with serving(daemon := Daemon(agent, fit_executor(agent.config.daemon))) as address:
         daemon.start()
         session.say(f"pricepilot is at {address}")
+        if invitation := first_invitation(agent):
+            session.say(f"To sign in for the first time, choose a password here: {address}{invitation}")
         agent.stopping.wait()
 
 

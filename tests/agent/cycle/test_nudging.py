@@ -1,9 +1,12 @@
 import math
 from dataclasses import fields
+from datetime import timedelta
 
 import polars as pl
 import pytest
 
+from agent.cycle.lift import choose_holdout, holdout_lift
+from agent.cycle.writing import shops_with_work
 from agent.services import costs, experiments, history, pauses, rollback, shops
 from agent.services.items import load_items
 from agent.store import tables
@@ -136,3 +139,38 @@ def test_held_out_listings_get_neither_advice_nor_nudges(api_shop):
     api_shop.start_experiment()
     left_alone = {row.sku for row in api_shop.rows(tables.skus, held_out=True)}
     assert left_alone and not left_alone & {*nudged(api_shop), *(row.sku for row in api_shop.queue())}
+
+
+def test_a_mistyped_cost_does_not_make_a_nudge_permanent(api_shop):
+    base = api_shop.market.prices()
+    api_shop.start_experiment()
+    sku = next(sku for sku, row in nudged(api_shop).items() if row.perturbation > 0)
+    costs.set_cost(api_shop.agent, SHOP, sku, ANA, cost=api_shop.sku(sku).cost * 100)
+    api_shop.write()
+    assert api_shop.market.prices()[sku] == base[sku]
+
+
+def test_writes_behind_a_lock_leave_the_marketplace_in_peace(api_shop):
+    api_shop.start_experiment()
+    sku = min(nudged(api_shop))
+    api_shop.market.shown[sku] = {"locked": True}
+    api_shop.clock.skip(days=3)
+    api_shop.write()
+    rollback.roll_back(api_shop.agent, SHOP, ANA)
+    api_shop.write()
+    assert sku in nudged(api_shop) and shops_with_work(api_shop.agent) == set()
+
+
+def test_lift_is_the_agents_listings_growth_over_the_holdouts(api_shop):
+    shops.update_shop(api_shop.agent, SHOP, ANA, holdout=0.5)
+    with api_shop.agent.changing(SHOP) as (db, shop):
+        shop.save(db, seed=4)  # six listings in each arm
+        choose_holdout(db, api_shop.agent.load(db, SHOP))
+    rows, today = api_shop.rows(tables.skus), shop.today
+    panel = pl.DataFrame(
+        {"date": today + timedelta(day), "sku": row.sku, "price": float(row.price), "units": units}
+        for row in rows
+        for day, units in ((-1, 10), (0, 20 if row.held_out else 22))
+    )
+    with api_shop.agent.reading(SHOP) as (db, shop):
+        assert holdout_lift(db, shop, panel).share == pytest.approx(0.1)

@@ -11,7 +11,7 @@ from agent.cycle.run import run_cycle
 from agent.cycle.workers import Workers
 from agent.services import estimates, history, imports, modes, pauses, shops
 from agent.store import tables
-from connectors.errors import InputError, TryLater
+from connectors.errors import InputError, NotPermitted, TryLater
 from connectors.records import OrderBatch
 from models.errors import FitFailed
 from tests.agent.world import ANA, SHOP, Inline, plain_lines
@@ -55,6 +55,20 @@ def test_a_backfill_cut_short_resumes_with_no_order_lost_or_doubled(empty):
     empty.market.orders = orders
     empty.cycle()
     assert stored_lines(empty)["order_id"].sort().equals(plain_lines(empty.market)["order_id"].sort())
+
+
+def test_throttled_traffic_is_asked_for_again_and_a_missing_permission_is_shown(api_shop):
+    def throttled(first, last):
+        asked.append(first)
+        raise TryLater("throttled")
+
+    def forbidden(since):
+        raise NotPermitted("no voucher scope")
+
+    asked, api_shop.market.traffic, api_shop.market.promotions = [], throttled, forbidden
+    api_shop.next_day()
+    api_shop.cycle()
+    assert asked == [asked[0]] * 2 and "permission" in api_shop.notices
 
 
 def test_a_failed_fit_keeps_the_last_good_one_and_is_tried_again(api_shop):

@@ -7,6 +7,7 @@ import pytest
 from agent.services import costs, estimates, history, identity, imports, offers, shops, status
 from agent.services.items import load_items
 from agent.shop import ASSUMED_FEE_RATE
+from agent.store import tables
 from connectors.errors import InputError
 from connectors.records import Promotion, PromotionKind, Tier
 from policies.economics import Costs
@@ -43,7 +44,7 @@ def test_a_preview_stores_nothing(file_shop, lines):
 
 def test_undo_takes_back_the_rows_and_all_that_was_learned(file_shop, lines):
     before, fit = panel(file_shop), estimates.fit_of(file_shop.agent, SHOP)
-    advice = {row.sku: row.price for row in file_shop.queue()}
+    prices = {row.sku: (row.price, row.anchor) for row in file_shop.rows(tables.skus)}
     later = lines.filter(pl.col("date").dt.date() > pl.max("date").dt.date() - pl.duration(days=5))
     later = later.with_columns(pl.col("date") + pl.duration(days=5), order_id="x" + pl.col("order_id"))
     wrong = file_shop.add(later.with_columns(pl.col("unit_price") + 9))
@@ -54,7 +55,8 @@ def test_undo_takes_back_the_rows_and_all_that_was_learned(file_shop, lines):
     assert panel(file_shop).equals(before) and file_shop.queue() == []
     assert estimates.fit_of(file_shop.agent, SHOP).posterior.to_bytes() == fit.posterior.to_bytes()
     file_shop.cycle()
-    assert {row.sku: row.price for row in file_shop.queue()} == advice
+    assert {row.sku: (row.price, row.anchor) for row in file_shop.rows(tables.skus)} == prices
+    assert file_shop.queue()
     assert file_shop.state.health["scored_days"] == 0
 
 

@@ -8,7 +8,9 @@ from agent.services import costs, exports, pauses, planners, rollback, suggestio
 from agent.services.suggestions import Filter
 from agent.store import tables
 from connectors.errors import InputError
+from connectors.files.table import Upload
 from tests.agent.world import ANA, BO, SHOP, plain_lines
+from tests.connectors.files.samples import workbook
 
 
 def export(world):
@@ -153,3 +155,16 @@ def test_what_if_agrees_with_the_queue(api_shop):
     assert result.gain.mean == pytest.approx(best.gain, rel=0.1) and result.lines[0].breach is None
     with pytest.raises(InputError, match="above 0"):
         planners.what_if(api_shop.agent, SHOP, {best.sku: Decimal(0)})
+
+
+def test_a_template_gets_list_prices_only_and_what_it_lacks_stays_unsent(file_shop):
+    plain, discounted, absent = (file_shop.approve_best() for _ in range(3))
+    rows = [
+        ["Product ID", "sku.skuId", "SpecialPrice", "SpecialPrice End", "*Price", "SellerSKU"],
+        [11, 21, None, None, int(plain.current_price), plain.sku],
+        [12, 22, None, None, int(discounted.current_price) * 2, discounted.sku],
+    ]
+    result = exports.export_prices(file_shop.agent, SHOP, ANA, Upload("t.xlsx", workbook(template=rows)))
+    assert result.template.written[plain.sku] == "list price" != result.template.written.get(discounted.sku)
+    assert absent.sku in result.held_back
+    assert (file_shop.fate(plain).write_state, file_shop.fate(absent).write_state) == ("sent", "pending")

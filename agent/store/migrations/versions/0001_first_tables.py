@@ -72,6 +72,8 @@ def upgrade() -> None:
         sa.Column("price_step", sa.BigInteger()),
         sa.Column("cursor", sa.Text()),
         sa.Column("synced_at", sa.DateTime()),
+        sa.Column("traffic_through", sa.Date()),
+        sa.Column("features_off", sa.JSON(), nullable=False),
         sa.Column("data_through", sa.Date()),
         sa.Column("closed_day", sa.Date()),
         sa.Column("closed_revision", sa.Integer()),
@@ -187,17 +189,6 @@ def upgrade() -> None:
     )
     op.create_index("ix_plans_shop", "plans", ["shop"])
     op.create_table(
-        "slow_fits",
-        sa.Column("shop", sa.Text(), sa.ForeignKey("shops.id"), primary_key=True),
-        sa.Column("model", sa.Text(), primary_key=True),
-        sa.Column("revision", sa.Integer(), nullable=False),
-        sa.Column("due_on", sa.Date(), nullable=False),
-        sa.Column("in_use", sa.Boolean(), nullable=False),
-        sa.Column("verdict", sa.Text()),
-        sa.Column("failure", sa.Text()),
-        sa.Column("result", sa.LargeBinary()),
-    )
-    op.create_table(
         "posteriors",
         sa.Column("id", SERIAL, nullable=False),
         sa.Column("shop", sa.Text(), nullable=False),
@@ -265,6 +256,22 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("shop", "sku"),
     )
     op.create_index("ix_skus_shop_product", "skus", ["shop", "product"])
+    op.create_table(
+        "slow_fits",
+        sa.Column("shop", sa.Text(), nullable=False),
+        sa.Column("model", sa.Text(), nullable=False),
+        sa.Column("revision", sa.Integer(), nullable=False),
+        sa.Column("due_on", sa.Date(), nullable=False),
+        sa.Column("in_use", sa.Boolean(), nullable=False),
+        sa.Column("verdict", sa.Text()),
+        sa.Column("failure", sa.Text()),
+        sa.Column("result", sa.LargeBinary()),
+        sa.ForeignKeyConstraint(
+            ["shop"],
+            ["shops.id"],
+        ),
+        sa.PrimaryKeyConstraint("shop", "model"),
+    )
     op.create_table(
         "suggestions",
         sa.Column("id", SERIAL, nullable=False),
