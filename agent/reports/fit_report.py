@@ -24,13 +24,20 @@ _RECENT_PERIODS = 60
 def render_report(panel: pl.DataFrame, findings: Findings) -> str:
     overview = summary.Overview.of(findings.elasticities)
     period = {1: "day", 7: "week", 30: "month"}.get(findings.fit.period_days, "period")
-    table = findings.elasticities.with_columns(
-        name=pl.format("{} ({})", "sku", "shop") if overview.shops > 1 else pl.col("sku"),
-        change=summary.units_change("elasticity"),
-        worst=summary.units_change("lower"),
-        best=summary.units_change("upper"),
-        prior_led=summary.PRIOR_LED,
-    ).sort(pl.col("usual_price") * pl.col("units_per_period"), descending=True, nulls_last=True)
+    since = findings.fit.last_date - timedelta(_RECENT_PERIODS * findings.fit.period_days)
+    recent = with_shop(panel).filter(pl.col("date") > since)
+    revenue = recent.group_by("shop", "sku").agg(revenue=(pl.col("price") * pl.col("units")).sum())
+    table = (
+        findings.elasticities.join(revenue, on=["shop", "sku"], how="left")
+        .with_columns(
+            name=pl.format("{} ({})", "sku", "shop") if overview.shops > 1 else pl.col("sku"),
+            change=summary.units_change("elasticity"),
+            worst=summary.units_change("lower"),
+            best=summary.units_change("upper"),
+            prior_led=summary.PRIOR_LED,
+        )
+        .sort("revenue", "name", descending=[True, False], nulls_last=True)
+    )
     # With many shops, one SKU could otherwise take every chart.
     top = table.drop_nulls("usual_price").unique("sku", keep="first", maintain_order=True).head(_CHARTED)
     intervals = [Interval(*row) for row in top.select("name", "elasticity", "lower", "upper").iter_rows()]
@@ -45,7 +52,7 @@ def render_report(panel: pl.DataFrame, findings: Findings) -> str:
         checks=findings.checks(panel),
         spread=_spread_chart(table["elasticity"].to_numpy()),
         intervals=interval_chart("Best sellers, with 90% ranges", intervals, x_label="Elasticity", mark=-1),
-        cards=_cards(top, _ordinary_sales(panel, top, findings), findings, period),
+        cards=_cards(top, _ordinary_sales(recent, top), findings, period),
         rows=table.iter_rows(named=True),
     )
 
@@ -57,17 +64,14 @@ def _spread_chart(elasticities: Floats) -> Markup:
     return chart("All SKUs", *layers, x_label="Elasticity", y_label="SKUs", height=270)
 
 
-def _ordinary_sales(panel: pl.DataFrame, top: pl.DataFrame, findings: Findings) -> pl.DataFrame:
-    """Recent mean units at each price, outside campaigns, flash sales and stock-outs."""
-    since = findings.fit.last_date - timedelta(_RECENT_PERIODS * findings.fit.period_days)
+def _ordinary_sales(panel: pl.DataFrame, top: pl.DataFrame) -> pl.DataFrame:
+    """Mean units at each price, outside campaigns, flash sales and stock-outs."""
     usual = {"campaign": 0, "flash": 0, "in_stock": 1}
     return (
-        with_shop(panel)
-        .join(top.select("shop", "sku", "usual_price"), on=["shop", "sku"])
+        panel.join(top.select("shop", "sku", "usual_price"), on=["shop", "sku"])
         .sort("date")
         .with_columns(pl.col("price").cast(pl.Float64).forward_fill().over("shop", "sku"))
         .filter(
-            pl.col("date") > since,
             pl.col("price") > 0,
             pl.col("units").is_not_null(),
             *(

@@ -6,10 +6,9 @@ import numpy as np
 import polars as pl
 
 from models.curves import Floats
-from models.posterior.result import PRIOR_LED_SHARE
 
 RISE = 0.05
-PRIOR_LED = pl.col("prior_share") > PRIOR_LED_SHARE
+PRIOR_LED = pl.col("evidence").str.starts_with("prior-led")
 
 
 def units_change(elasticity: str) -> pl.Expr:

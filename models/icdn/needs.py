@@ -4,6 +4,7 @@ import numpy as np
 
 from models.errors import NotEnoughData
 from models.icdn.history import History
+from models.panel import carry_forward
 
 _DAYS = 56
 _LONGER_PERIODS = 26
@@ -14,7 +15,9 @@ _PRICE_CHANGES = 30
 def require_enough(history: History) -> None:
     """Raises NotEnoughData, naming everything that falls short."""
     sold = history.usable & (history.units > 0)
-    changed = history.usable[:, 1:] & (np.abs(np.diff(history.log_price)) > 0.005)
+    # From orders alone, the day of a change is itself unusable: compare across the gap.
+    prices = carry_forward(np.where(history.usable, history.log_price, np.nan))
+    changed = np.abs(np.diff(prices)) > 0.005
     unit = {1: "days", 7: "weeks"}.get(history.period_days, "periods")
     needs = {
         f"{unit} with sales": (sold.any(0).sum(), _DAYS if unit == "days" else _LONGER_PERIODS),

@@ -140,3 +140,9 @@ def test_a_rival_is_found_among_a_thousand():
 def test_too_little_data_is_told_how_much_is_needed(panel, message):
     with pytest.raises(NotEnoughData, match=message):
         fitting.fit(panel)
+
+
+def test_prices_known_only_from_orders_still_teach_the_slope():
+    sold = pl.when(pl.col("units") > 0)
+    demand = fitting.fit(shop(-4.0).with_columns(price=sold.then("price"), price_source=pl.lit("orders")))
+    assert demand.series["elasticity"].median() == pytest.approx(-4, abs=0.4)
