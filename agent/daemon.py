@@ -15,7 +15,7 @@ from apscheduler.executors.pool import ThreadPoolExecutor
 from apscheduler.schedulers.background import BackgroundScheduler
 
 from agent.context import Agent
-from agent.cycle import inbox, writing
+from agent.cycle import inbox, retraining, writing
 from agent.cycle.run import run_cycle
 from agent.shop import Shop
 from agent.web.app import create_app
@@ -36,12 +36,13 @@ class Daemon:
         threads = {"default": 1, "cycle": self._settings.shop_threads, "write": self._settings.shop_threads}
         self._scheduler = BackgroundScheduler(
             timezone=UTC,
-            executors={name: ThreadPoolExecutor(count) for name, count in threads.items()},
+            executors={name: ThreadPoolExecutor(count) for name, count in (threads | {"retrain": 1}).items()},
             job_defaults={"misfire_grace_time": None, "coalesce": True},
         )
         self._running: set[tuple[str, str]] = set()
         self._launching = threading.Lock()
         self._ticked = time.monotonic()
+        self._lulls = retraining.Lulls(self._ticked)
 
     def start(self) -> None:
         self._scheduler.add_job(
@@ -64,7 +65,7 @@ class Daemon:
 
     def is_idle(self) -> bool:
         due = any(self._cycle_is_due(shop) for shop in self.agent.shops())
-        return not due and not self._running
+        return not due and not self._running - {("retrain", "")}
 
     def _tick(self) -> None:
         for shop_id in writing.shops_with_work(self.agent):
@@ -74,6 +75,8 @@ class Daemon:
             if ("cycle", shop.id) not in self._running and self._cycle_is_due(shop):
                 self._launch("cycle", shop.id, lambda shop_id: run_cycle(self.agent, shop_id, self._fits))
         self._ticked = time.monotonic()
+        if self._lulls.allow(self._ticked, busy=any(kind == "cycle" for kind, _ in self._running.copy())):
+            self._launch("retrain", "", lambda _: retraining.retrain_next(self.agent, self._fits))
 
     def _cycle_is_due(self, shop: Shop) -> bool:
         state, interval = shop.state, timedelta(minutes=self._settings.cycle_minutes)

@@ -15,7 +15,7 @@ from agent.shop import Shop
 from agent.store import tables as t
 from agent.store.database import mapping, update_each
 from models.posterior import Posterior
-from policies.advice import DRAWS, Suggestion, Withheld, advise
+from policies.advice import Suggestion, Withheld, advise
 from policies.guard import check_live
 from policies.limits import Item
 from policies.rules import POLICIES
@@ -40,12 +40,14 @@ def decide(agent: Agent, shop_id: str) -> None:
     # One seed for good keeps advice steady from day to day; the loop explores with a new one each block.
     advised = {item.sku for item in items} - looped
     for_people, withheld = _advise(
-        fit.posterior, shop, items, advised, shop.state.seed, shop.settings.min_gain
+        agent, fit.posterior, shop, items, advised, shop.state.seed, shop.settings.min_gain
     )
     new_block = bool(looped) and block != shop.state.loop_block and not stopped and not shop.state.fit_error
     due = looped if new_block else set() if stopped else looped & check_live(items, shop.limits).keys()
     seed = int(np.random.default_rng([shop.state.seed, block.toordinal()]).integers(2**31))
-    own, own_withheld = _advise(fit.posterior, shop, items, due, seed, shop.settings.min_gain * LOOP_THRIFT)
+    own, own_withheld = _advise(
+        agent, fit.posterior, shop, items, due, seed, shop.settings.min_gain * LOOP_THRIFT
+    )
 
     by_sku = {item.sku: item for item in items}
     with agent.changing(shop_id) as (db, fresh):
@@ -62,12 +64,18 @@ def decide(agent: Agent, shop_id: str) -> None:
 
 
 def _advise(
-    posterior: Posterior, shop: Shop, items: list[Item], only: set[str], seed: int, min_gain: float
+    agent: Agent,
+    posterior: Posterior,
+    shop: Shop,
+    items: list[Item],
+    only: set[str],
+    seed: int,
+    min_gain: float,
 ) -> tuple[list[Suggestion], dict[str, Withheld]]:
     if not only:
         return [], {}
     scoped = [item.at_rest() if item.sku in only else replace(item, hold="Not now.") for item in items]
-    curves, policy = posterior.curves(DRAWS, seed), POLICIES[shop.settings.policy]
+    curves, policy = estimates.curves_of(agent, shop, posterior, seed), POLICIES[shop.settings.policy]
     advice = advise(curves, scoped, shop.limits, policy, seed, min_gain, posterior.period_days)
     return advice.suggestions, {sku: why for sku, why in advice.withheld.items() if sku in only}
 

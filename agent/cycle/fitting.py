@@ -12,7 +12,7 @@ from agent.context import Agent
 from agent.cycle.closing import ClosedDay
 from agent.cycle.failures import describe
 from agent.cycle.lift import holdout_lift
-from agent.services import audit, estimates
+from agent.services import audit, estimates, slow_models
 from agent.services.estimates import Fit
 from agent.shop import Shop
 from agent.store import series
@@ -34,13 +34,25 @@ class Learned:
     failure: str | None
 
 
-def learn(panel: pl.DataFrame, previous: Fit | None, fleet: FleetPrior | None, seed: int) -> Learned:
+def learn(
+    panel: pl.DataFrame,
+    previous: Fit | None,
+    fleet: FleetPrior | None,
+    seed: int,
+    ad_lags: tuple[float, ...] | None = None,
+) -> Learned:
     """The work of a worker. It sees no secret, store or marketplace."""
     from agent.learning import update
-    from models.mahcem import fit
+    from models.mahcem import Settings, fit
 
     posterior, scorecard = (previous.posterior, previous.scorecard) if previous else (None, Scorecard())
-    result = update(panel, posterior, scorecard, seed, partial(fit, prior=fleet))
+    result = update(
+        panel,
+        posterior,
+        scorecard,
+        seed,
+        partial(fit, settings=Settings(ad_lag_weights=ad_lags), prior=fleet),
+    )
     return Learned(Fit(result.posterior, result.scorecard), result.forecasts, result.failure)
 
 
@@ -49,8 +61,9 @@ def score_and_update(agent: Agent, closed: ClosedDay, fits: Executor) -> None:
     shop = closed.shop
     with agent.store.read() as db:
         previous, fleet = estimates.latest(db, shop), _fleet(db, shop)
+        ad_lags = slow_models.ad_lag_weights(db, shop)
     try:
-        learned = fits.submit(learn, closed.panel, previous, fleet, shop.state.seed).result()
+        learned = fits.submit(learn, closed.panel, previous, fleet, shop.state.seed, ad_lags).result()
     except CancelledError:
         raise
     except Exception as error:

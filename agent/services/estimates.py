@@ -10,6 +10,7 @@ from sqlalchemy import Connection, delete, insert, select
 
 from agent.context import Agent
 from agent.services.items import load_items
+from agent.services.slow_models import with_best_cross_effects
 from agent.shop import Shop
 from agent.store.tables import posteriors
 from connectors.errors import InputError
@@ -78,10 +79,15 @@ def fit_of(agent: Agent, shop_id: str) -> Fit:
         return require_fit(db, shop)
 
 
+def curves_of(agent: Agent, shop: Shop, posterior: Posterior, seed: int) -> DemandCurves:
+    return with_best_cross_effects(agent, shop, posterior.curves(DRAWS, seed), seed)
+
+
 def outlook(agent: Agent, shop_id: str) -> Outlook:
     with agent.reading(shop_id) as (db, shop):
         posterior, items = require_fit(db, shop).posterior, load_items(db, shop)
-    return Outlook(shop, posterior, posterior.curves(DRAWS, shop.state.seed), [i.at_rest() for i in items])
+    curves = curves_of(agent, shop, posterior, shop.state.seed)
+    return Outlook(shop, posterior, curves, [i.at_rest() for i in items])
 
 
 @contextmanager
