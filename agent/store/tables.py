@@ -300,7 +300,7 @@ suggestions = Table(
     Column("decided_at", Instant),
     Column("decided_by", Text),
     Column("note", Text),
-    Index(None, "state", "rank", "id", "shop", "expires_at"),
+    Index("ix_suggestions_ranked", "state", "rank", "id", "shop", "expires_at", "search_text"),
     Index(None, "state", "decided_at", "id"),
     Index(None, "state", "shop", "rank", "id", "gain", "expires_at", "made_on"),
     Index(None, "shop", "sku"),

@@ -305,13 +305,11 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("id"),
         sqlite_autoincrement=True,
     )
+    op.create_index(
+        "ix_suggestions_ranked", "suggestions", ["state", "rank", "id", "shop", "expires_at", "search_text"]
+    )
     op.create_index("ix_suggestions_shop_sku", "suggestions", ["shop", "sku"])
     op.create_index("ix_suggestions_state_decided_at_id", "suggestions", ["state", "decided_at", "id"])
-    op.create_index(
-        "ix_suggestions_state_rank_id_shop_expires_at",
-        "suggestions",
-        ["state", "rank", "id", "shop", "expires_at"],
-    )
     op.create_index(
         "ix_suggestions_state_shop_rank_id_gain_expires_at_made_on",
         "suggestions",
