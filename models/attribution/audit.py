@@ -16,22 +16,29 @@ _OWN_LAGS = 7
 _WINDOWS = (1, 2, 7, 28)
 _HORIZON = 7
 _CLIPPED = 0.025
+_EXACT_FIT = 0.2  # shocks have unit scale, unless they are only rounding below the least noise allowed
 
 
-def follows(driver: Floats, baseline: Floats, known: Floats) -> float:
+def follows(driver: Floats, baseline: Floats, others: Floats, known: Floats) -> float:
     """The p-value of "the outcome's past says nothing of the driver's next value" (Granger's test).
 
     `baseline` is the outcome less every driver's effect, so a driver's own echo does not count against it.
+    A seller may follow demand itself or the sales that they see, so it is tried with and without `others`,
+    the other drivers' effect.
     """
     own_past = [_delayed(driver, lag) for lag in range(1, _OWN_LAGS + 1)]
     given = np.column_stack([known, *own_past, _past_mean(driver, _WINDOWS[-1])])
-    means = np.column_stack([_past_mean(baseline, window) for window in _WINDOWS])
-    tested = np.diff(means, append=0)
-    return _score_test(driver[_OWN_LAGS:], tested[_OWN_LAGS:], given[_OWN_LAGS:])
+    p_values = []
+    for outcome in (baseline, baseline + others) if others.any() else (baseline,):
+        tested = np.diff(np.column_stack([_past_mean(outcome, window) for window in _WINDOWS]), append=0)
+        p_values.append(_score_test(driver[_OWN_LAGS:], tested[_OWN_LAGS:], given[_OWN_LAGS:]))
+    return min(1.0, len(p_values) * min(p_values))
 
 
 def anticipates(lagged: Floats, shock: Floats, known: Floats) -> float:
     """The p-value of "the driver foretells nothing once its carry-over has ended", a placebo test."""
+    if shock.std() < _EXACT_FIT:
+        return 1.0
     beyond = np.column_stack([_delayed(lagged[:, -1], lag) for lag in range(1, _HORIZON + 1)])
     return _score_test(shock[_HORIZON:], beyond[_HORIZON:], np.hstack([known, lagged])[_HORIZON:])
 

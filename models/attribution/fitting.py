@@ -39,11 +39,14 @@ def attribute(
         raise FitFailed(f"The model of {outcome} did not converge.")
 
     lagged, by_lag = series.lagged[:rows], draws.curves
-    driven = np.einsum("rdl,dl->r", lagged, by_lag.mean(0))
+    parts = np.einsum("rdl,dl->dr", lagged, by_lag.mean(0))
+    driven = parts.sum(0)
     control = draws.control[:, :rows].mean(0)
     known = np.column_stack([np.ones(rows), series.time[:rows], series.controls[:rows]])
     baseline, shock = series.outcome - driven - control, draws.shock.mean(0)
-    follows = np.array([audit.follows(values[:, 0], baseline, known) for values in lagged.swapaxes(0, 1)])
+    follows = np.array(
+        [audit.follows(lagged[:, n, 0], baseline, driven - part, known) for n, part in enumerate(parts)]
+    )
     anticipates = np.array([audit.anticipates(values, shock, known) for values in lagged.swapaxes(0, 1)])
     judged = list(map(audit.judge, follows, anticipates, [name in randomised for name in drivers]))
 

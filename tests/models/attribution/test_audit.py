@@ -16,7 +16,9 @@ def confounded_share(make_driver):
         demand = lfilter([1], [1, -0.7], shock)
         driver = make_driver(rng, demand)
         lagged = np.column_stack([np.roll(driver, lag) for lag in range(4)])
-        verdicts.append(judge(follows(driver, demand, KNOWN), anticipates(lagged, shock, KNOWN), False)[0])
+        verdicts.append(
+            judge(follows(driver, demand, np.zeros(DAYS), KNOWN), anticipates(lagged, shock, KNOWN), False)[0]
+        )
     return verdicts.count("confounded") / len(verdicts)
 
 
@@ -38,6 +40,16 @@ def test_drivers_that_move_on_their_own_rarely_fail(driver):
 @pytest.mark.parametrize("delay", [1, 2, 5, 0, -6])
 def test_drivers_that_follow_or_anticipate_demand_fail(delay):
     assert confounded_share(lambda rng, demand: 0.6 * np.roll(demand, delay) + rng.normal(size=DAYS)) >= 0.9
+
+
+def test_following_sales_that_another_driver_caused_counts_too():
+    demand, others, whim = np.random.default_rng(0).normal(size=(3, DAYS))
+    assert follows(np.roll(others, 1) + whim, demand, others, KNOWN) < 1e-4
+
+
+def test_the_rounding_left_by_an_exact_fit_is_no_evidence():
+    driver = np.random.default_rng(0).normal(size=DAYS)
+    assert anticipates(driver[:, None], 1e-3 * np.roll(driver, 1), KNOWN) == 1
 
 
 def test_calling_a_driver_randomised_does_not_hide_that_it_follows():
