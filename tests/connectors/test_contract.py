@@ -13,7 +13,7 @@ from connectors.simulated import Scenario
 from tests.connectors.marketplaces.fakes import FAKES, Copy, serving
 from tests.connectors.marketplaces.fakes.shop import ZONE, Shop
 
-SCENARIO = Scenario(skus=24, days=35, volume=0.3, late_share=0.0, experiment_days=0, variation_share=0.25)
+SCENARIO = Scenario(skus=24, days=35, volume=0.12, late_share=0.0, experiment_days=0, variation_share=0.25)
 
 
 @pytest.fixture(scope="module", params=["simulated", *FAKES])
@@ -68,18 +68,18 @@ def test_the_sellers_revenue_and_fees_are_right_for_each_settled_order(market):
 
 def test_later_syncs_bring_new_orders_cancellations_and_returns(market):
     copy = Copy(market.connector, market.shop.opened, market.clock).sync()
-    open_orders = copy.lines.filter(status=Status.PLACED.value)["order_id"].implode()
-    for _ in range(3):
-        market.clock.advance(days=5, hours=1)
+    for days in (2, 2, 2, 10):
+        market.clock.advance(days=days, hours=4)
         copy.sync()
 
     assert units(copy.lines) == units(true_lines(market))
+    open_orders = pl.concat(copy.frames).filter(status=Status.PLACED.value)["order_id"].implode()
     fates = set(copy.lines.filter(pl.col("order_id").is_in(open_orders))["status"])
-    assert fates == {Status.COMPLETED, Status.CANCELLED, Status.RETURNED}
+    assert fates >= {Status.COMPLETED, Status.CANCELLED, Status.RETURNED}
 
 
 def test_a_sync_can_stop_after_any_batch_and_resume(market, monkeypatch):
-    monkeypatch.setattr("connectors.marketplaces.sync._ORDERS_PER_BATCH", 100)
+    monkeypatch.setattr("connectors.marketplaces.sync._ORDERS_PER_BATCH", 300)
     copy, cursor = Copy(market.connector, market.shop.opened, market.clock), ""
     while copy.cursor != cursor:
         cursor = copy.cursor

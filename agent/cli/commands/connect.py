@@ -55,9 +55,7 @@ def connect(
         raise InputError(
             f"{shop} is a {known.marketplace} shop. Give the {marketplace} shop a name of its own."
         )
-    name = str(
-        settings.marketplace or typer.prompt(f"Marketplace ({', '.join(Marketplace)})", type=Marketplace)
-    )
+    name = str(settings.marketplace or typer.prompt("Marketplace", type=Marketplace))
     site, link = MARKETPLACES[name], stored_link(agent, shop)
 
     if link and not app_key:

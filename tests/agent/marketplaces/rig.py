@@ -24,7 +24,7 @@ class Rig(ExitStack):
     def __init__(self, folder, fake):
         super().__init__()
         self.fake, self.shop = fake, fake.shop
-        self.config = Config(data_dir=folder, daemon=DaemonSettings(tick_seconds=0.1))
+        self.config = Config(data_dir=folder, daemon=DaemonSettings(tick_seconds=0.3))
         self.agent = self.another_process()
 
     def another_process(self):
@@ -99,7 +99,7 @@ class Journey:
         deadline = time.monotonic() + 1200
         while True:
             assert time.monotonic() < deadline
-            time.sleep(0.1)
+            time.sleep(0.3)
             if self.daemon.is_idle() and not shops_with_work(self.agent) and self.daemon.is_idle():
                 if not (self.agent.shop(SHOP).state.cycle_error or self._unsettled() - self._locked()):
                     break
