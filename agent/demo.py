@@ -16,17 +16,19 @@ from agent.cycle import fitting
 from agent.cycle.closing import ClosedDay
 from agent.cycle.workers import fit_executor
 from agent.daemon import Daemon, serving, stop_on_signals
+from agent.demo_names import INDONESIAN, THAI, VIETNAMESE, NamedShop
 from agent.services import experiments, imports, modes, operators, shops
 from agent.services.status import overview
 from agent.store.access import Role
 from connectors.errors import InputError
 from connectors.files.table import Upload
 from connectors.files.writing import table_bytes
-from connectors.simulated import Scenario, SimulatedConnector, end_of_history
+from connectors.simulated import Scenario, end_of_history
 
 ACTOR = "demo"
 ADVISORY, LOOPED, DRIFTING = "tea-house", "home-goods", "beauty-bar"
 NAMES = {ADVISORY: "Baan Cha บ้านชา", LOOPED: "Nhà Xinh Home Goods", DRIFTING: "Cantik Beauty Bar"}
+WARES = {ADVISORY: THAI, LOOPED: VIETNAMESE, DRIFTING: INDONESIAN}
 SEEDS = {ADVISORY: 1, LOOPED: 2, DRIFTING: 3}
 SCENARIO = Scenario(skus=64, days=150, start=date(2026, 1, 5), volume=8, late_share=0.1, experiment_days=120)
 
@@ -53,7 +55,9 @@ class FastClock:
 class Demo:
     def __init__(self, folder: Path, port: int) -> None:
         self.clock = FastClock(end_of_history(SCENARIO) + timedelta(hours=7))
-        self.markets = {shop: SimulatedConnector(SCENARIO, seed, self.clock) for shop, seed in SEEDS.items()}
+        self.markets = {
+            shop: NamedShop(SCENARIO, seed, self.clock, WARES[shop]) for shop, seed in SEEDS.items()
+        }
         config = Config(
             data_dir=folder, server=ServerSettings(port=port), daemon=DaemonSettings(tick_seconds=0.5)
         )

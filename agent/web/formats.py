@@ -30,8 +30,8 @@ def symbol(currency: str | None) -> str:
     return f"{sign}\N{NO-BREAK SPACE}" if sign == currency else sign
 
 
-def money(amount: Number, shop: Shop, signed: bool = False) -> str:
-    """A Decimal is a price, and keeps every digit. A float is an estimate, and is rounded."""
+def money(amount: Number, shop: Shop, signed: bool = False, beside: float = 0) -> str:
+    """A Decimal is a price, and keeps every digit. A float is an estimate, rounded like the one `beside` it."""
     if amount is None or not math.isfinite(amount):
         return UNKNOWN
     usual = get_currency_precision(shop.currency) if shop.currency else 2
@@ -39,7 +39,7 @@ def money(amount: Number, shop: Shop, signed: bool = False) -> str:
         places = len(plain(amount).partition(".")[2])
         places = max(places, usual) if places or (shop.currency and shop.market.price_step != "1") else 0
     else:
-        places = 0 if abs(amount) >= 100 else usual
+        places = 0 if max(abs(amount), beside) >= 100 else usual
     size = f"{abs(amount):,.{places}f}"
     return f"{_sign(amount, size, signed)}{symbol(shop.currency)}{size}"
 

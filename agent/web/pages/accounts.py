@@ -24,8 +24,7 @@ class Grant(BaseModel):
 
     @property
     def reach(self) -> list[str] | None:
-        # Ticking a shop narrows access, also where "every shop" was left ticked.
-        return None if self.every_shop and not self.shops else self.shops
+        return None if self.every_shop else self.shops
 
 
 @router.get("/account")

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from fastapi import APIRouter, Form, Response, UploadFile
 
-from agent.services import exports, pauses, rollback, status, stops
+from agent.services import exports, pauses, products, rollback, status, stops
 from agent.web.api import control as api
 from agent.web.fields import LARGEST_UPLOAD, Day, SheetFormat, describe_refusals, price_download, uploads
 from agent.web.formats import count
@@ -49,7 +49,8 @@ def resume_shop(visit: Approver, shop: str, sku: Text = "", back: Text = "/pause
 @router.get("/shops/{shop}/rollback")
 def rollback_page(visit: Viewer, shop: str, sku: str = "", since: Day | None = None) -> Response:
     restores = rollback.preview(visit.agent, shop, _only(sku), since and visit.shop.midnight(since))
-    return visit.page("rollback.html", restores=restores, shown=SHOWN, sku=sku, since=since)
+    names = products.names(visit.agent, shop)
+    return visit.page("rollback.html", restores=restores, names=names, shown=SHOWN, sku=sku, since=since)
 
 
 @router.post("/shops/{shop}/rollback")
@@ -67,7 +68,8 @@ def roll_back(
 def changes_page(visit: Viewer, shop: str) -> Response:
     counts = status.overview(visit.agent, [shop])[0].counts
     writes = status.recent_writes(visit.agent, shop, limit=SHOWN)
-    return visit.page("changes.html", counts=counts, writes=writes, shown=SHOWN)
+    names = products.names(visit.agent, shop)
+    return visit.page("changes.html", counts=counts, writes=writes, names=names, shown=SHOWN)
 
 
 @router.post("/shops/{shop}/changes/export", max_body_size=LARGEST_UPLOAD)

@@ -1,6 +1,7 @@
 """Whether the model has earned trust, the switch that follows from it, and what ads and trend explain."""
 
 from contextlib import suppress
+from dataclasses import replace
 from typing import Annotated, Any, Literal
 
 from fastapi import APIRouter, Form, Response
@@ -36,7 +37,8 @@ def trust_page(visit: Viewer, shop: str) -> Response:
 @router.get("/ads")
 def ads_page(visit: Viewer, shop: str) -> Response:
     result, why = attempt(lambda: slow_models.attribution(visit.agent, shop))
-    return visit.page("ads.html", result=result, why=why, sections=result and attribution_charts(result))
+    sections = result and attribution_charts(replace(result, outcome="Revenue", drivers=("Ad spend",)))
+    return visit.page("ads.html", result=result, why=why, sections=sections)
 
 
 def change_points(agent: Agent, shop_id: str) -> list[dict[str, Any]]:

@@ -1,6 +1,6 @@
 """Every shop at a glance, and the audit log."""
 
-from collections import defaultdict
+from collections.abc import Iterable
 
 from fastapi import APIRouter, Response
 
@@ -47,16 +47,21 @@ def is_working(shop: Shop) -> bool:
     return not failed and {state.cycled_revision, state.closed_revision} != {state.revision}
 
 
+def by_currency(gains: Iterable[tuple[float, Shop]]) -> list[tuple[float, Shop]]:
+    """Each currency's sum, with a shop that uses it. A shop of unknown currency stands alone."""
+    sums: dict[str, tuple[float, Shop]] = {}
+    for gain, shop in gains:
+        key = shop.currency or shop.id
+        sums[key] = gain + sums.get(key, (0.0,))[0], shop
+    return list(sums.values())
+
+
 @router.get("/")
 def overview_page(visit: Viewer) -> Response:
     standing = status.overview(visit.agent, visit.operator.shops)
     standing.sort(key=lambda each: (-each.counts.waiting_gain / each.shop.market.per_dollar, each.shop.name))
     urgency = {kind: place for place, kind in enumerate(NEXT_STEPS)}
     notices = [(each.shop, notice) for each in standing for notice in each.attention]
-    by_currency: dict[str, list[status.ShopStatus]] = defaultdict(list)
-    for each in standing:
-        if each.counts.waiting:
-            by_currency[each.shop.currency or each.shop.id].append(each)
     return visit.page(
         "overview.html",
         standing=standing,
@@ -64,7 +69,7 @@ def overview_page(visit: Viewer) -> Response:
         turns={each.shop.id: change_points(visit.agent, each.shop.id) for each in standing if each.drifting},
         next_steps=NEXT_STEPS,
         waiting=sum(each.counts.waiting for each in standing),
-        gains=[(sum(e.counts.waiting_gain for e in same), same[0].shop) for same in by_currency.values()],
+        gains=by_currency((each.counts.waiting_gain, each.shop) for each in standing if each.counts.waiting),
         working=[each.shop for each in standing if is_working(each.shop)],
     )
 

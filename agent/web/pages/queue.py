@@ -11,7 +11,7 @@ from agent.web.api import suggestions as api
 from agent.web.errors import in_place
 from agent.web.fields import Id, Note, PageNumber, Price, Wanted, describe_refusals
 from agent.web.formats import count
-from agent.web.pages.overview import is_working
+from agent.web.pages.overview import by_currency, is_working
 from agent.web.rendering import link
 from agent.web.visit import Approver, Viewer, Visit
 from connectors.errors import InputError
@@ -53,6 +53,7 @@ def preview_page(
     return visit.page(
         "preview.html",
         totals=totals,
+        gains=by_currency((row.gain, visit.shops[row.shop]) for row in totals),
         total=sum(row.suggestions for row in totals),
         ids=" ".join(map(str, chosen)),
         first=[row for row in first if visit.operator.has(row.shop) and row.state == SuggestionState.PENDING],
