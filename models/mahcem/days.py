@@ -1,27 +1,34 @@
 """Day effects: a calendar, a trend and a shock for each shop and period."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.sparse import csr_array
 
 from models.curves import Floats
 from models.mahcem.pooling import scale_step
-from models.mahcem.problem import Design, Linearised
+from models.mahcem.problem import MAX_MOVE, Design, Linearised
 from models.panel import Grid, Table
 from models.posterior.calendar import calendar_features
 from models.posterior.equation import Days, Levels
 
 CALENDAR_SCALE = 0.3
 PRIOR_SCALES = np.array([0.01, 0.06])  # a day's step of the trend; a shock
-MAX_MOVE = 1.5
 
 
 @dataclass(frozen=True)
 class DayStep:
     days: Days
     common_move: Floats  # [regressor]
-    extra_covariance: Floats  # what not knowing the day effects adds to that of the common slopes
+    blur: Floats  # the covariance that not knowing the day effects adds to the common slopes
+
+    def shortened(self, start: Days, share: float) -> "DayStep":
+        """Only this share of the way from `start`."""
+        parts = {
+            name: getattr(start, name) + share * (getattr(self.days, name) - getattr(start, name))
+            for name in ("calendar", "trend", "shock", "scales")
+        }
+        return DayStep(replace(self.days, **parts), share * self.common_move, self.blur)
 
 
 class DayEffects:
@@ -83,7 +90,6 @@ class DayEffects:
         precision += np.diag(1e-5 * precision.diagonal() + common_scale**-2)
         joint = np.linalg.inv(precision - taken[:, 1:])
         move = joint @ (self.design.gradient(data.slope).sum(axis=0) - common / common_scale**2 - taken[:, 0])
-        move /= max(np.abs(move @ effects[:, 1:]).max(initial=0) / MAX_MOVE, 1)
 
         mix, split = np.r_[1, -move], len(self.calendar)
         trend, shock = (mix @ fitted)[:, split:], mix @ shocks

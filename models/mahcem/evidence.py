@@ -26,7 +26,7 @@ def evidence_shares(
     )
     weights = equation.weights(dict.fromkeys(SETTLED, 1.0))
     stacked = np.tile(weights, (len(equation.shop), 1, 1))
-    without_experiments = pooled.slopes.variance(stacked)[:, 0]
+    without_experiments = pooled.slopes.variance(stacked)[:, 0] + weights @ equation.slopes.blur @ weights
 
     sharing = hierarchy.sharing
     shared = sharing.cell_covariance(pooled.slopes.shared_covariance)[sharing.cell]

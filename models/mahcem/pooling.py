@@ -138,6 +138,7 @@ class Hierarchy:
             covariance,
             gain.astype(np.float32),
             own_covariance.astype(np.float32),
+            blur=np.zeros(precision.shape[1:]),
         )
         return Pooled(
             slopes,

@@ -11,6 +11,7 @@ from models.panel import Grid, Mask, Table
 from models.posterior.features import Features
 from models.posterior.terms import Terms
 
+MAX_MOVE = 1.5  # of any predictor in one step
 BATCH_CELLS = 6_000  # a batch of regressors stays in the processor's cache
 
 
@@ -69,9 +70,12 @@ class Design:
 
     def predict(self, slopes: Floats, level: Floats) -> Table:
         """The predictor without day effects."""
-        weights = slopes[:, None, self.active].astype(np.float32)
-        predictor: Table = (weights @ self.regressors)[:, 0] + self.knots.interpolate(level)
-        return predictor
+        return self.combine(slopes[:, self.active]) + self.knots.interpolate(level)
+
+    def combine(self, weights: Floats) -> Table:
+        """The regressors summed with [series, regressor] or [regressor] weights."""
+        combined: Table = (weights[..., None, :].astype(np.float32) @ self.regressors)[:, 0]
+        return combined
 
     def gradient(self, slope: Table) -> Floats:
         """[series, regressor]"""

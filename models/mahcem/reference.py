@@ -43,7 +43,9 @@ def equation_model(solver: Solver, fitted: Equation) -> None:
     own = jnp.sqrt(hierarchy.ungrouped @ (scales[sharing.own] ** 2).T) * _standard(
         "own", count, len(sharing.own)
     )
-    slopes = numpyro.deterministic("slopes", (hierarchy.means + shared).at[:, sharing.own].add(own))
+    slopes = numpyro.deterministic(
+        "slopes", jnp.asarray(hierarchy.means + shared).at[:, sharing.own].add(own)
+    )
 
     step = np.sqrt(np.exp(fitted.levels.log_step) * design.knot_days)
     walk = _walk(step[:, None] * _standard("steps", count, knots.count - 1))

@@ -14,7 +14,7 @@ from models.errors import FitFailed
 from models.mahcem.days import DayEffects
 from models.mahcem.levels import LevelBlock
 from models.mahcem.pooling import Evidence, Hierarchy, Pooled, shrunk_step
-from models.mahcem.problem import Design, Problem
+from models.mahcem.problem import MAX_MOVE, Design, Problem
 from models.panel import Table
 from models.posterior.equation import Days, Equation, Levels
 from models.posterior.terms import SETTLED
@@ -26,7 +26,6 @@ PRICE_TOLERANCE = 0.012
 # A first pass from a warm start takes in one day's news. If that is small, one Newton step has it all.
 SMALL_NEWS = 8.0  # in tolerances
 SMALL_MOVE = 0.6  # of any predictor
-MAX_MOVE = 1.5  # of any predictor in one pass
 UNDAMPED_PASSES = 30
 MAX_PASSES = 200
 SHAPE_PRIORS = ((1.5, 0.7), (-2.0, 0.7))  # centre and spread of log concentration and of the mixture's logit
@@ -52,7 +51,7 @@ class Pass:
     predictor: Table  # without day effects
     block: LevelBlock
     pooled: Pooled
-    extra_covariance: Floats
+    blur: Floats
     moved: float  # in tolerances
 
 
@@ -114,13 +113,21 @@ class Solver:
 
         common, common_scale = state.common[design.active], state.scales[design.active, 0]
         day_step = self.days.step(state.days, data, levels, state.slopes[:, 0], common, common_scale)
+        shift = design.combine(day_step.common_move)
+        day_move = shift + self.days.of_series(self.days.effect(day_step.days) - day_effect)
+        day_share = min(damping, MAX_MOVE / (float(np.abs(day_move * design.used).max()) + 1e-9))
+        day_step, shift, day_move = (
+            day_step.shortened(state.days, day_share),
+            day_share * shift,
+            day_share * day_move,
+        )
+        slopes = state.slopes.copy()
+        slopes[:, design.active] += day_step.common_move
+
         drift = self.days.common_drift(day_step.days, levels)
         days = replace(day_step.days, trend=day_step.days.trend + drift)
         levels = replace(levels, mean=levels.mean - drift[design.shop])
-        slopes = state.slopes.copy()
-        slopes[:, design.active] += day_step.common_move
-        shift = design.predict(slopes - state.slopes, -drift[design.shop])
-        day_move = shift + self.days.of_series(self.days.effect(days) - day_effect)
+        shift -= design.knots.interpolate(drift)[design.shop]
 
         block = LevelBlock(
             design, levels, slopes, replace(data, slope=data.slope - data.curvature * day_move)
@@ -143,15 +150,15 @@ class Solver:
             moved /= SMALL_NEWS
         rescaled = np.abs(np.log((pooled.scales + 1e-9) / (state.scales + 1e-9))).max(axis=1) / self.tolerance
         state = State(slopes, pooled.common, scales, shape.clip(*SHAPE_RANGE), levels, days)
-        return Pass(state, predictor, block, pooled, day_step.extra_covariance, max(moved, rescaled.max()))
+        return Pass(state, predictor, block, pooled, day_step.blur, max(moved, rescaled.max()))
 
     def _solution(self, last: Pass, passes: int) -> Solution:
         state, shop = last.state, self.design.shop
-        covariance = last.pooled.slopes.shared_covariance.copy()
-        covariance[np.ix_(self.design.active, self.design.active)] += last.extra_covariance
+        blur = np.zeros((len(self.design.names),) * 2)
+        blur[np.ix_(self.design.active, self.design.active)] = last.blur
         equation = Equation(
             names=self.design.names,
-            slopes=replace(last.pooled.slopes, shared_covariance=covariance),
+            slopes=replace(last.pooled.slopes, blur=blur),
             common=state.common,
             scales=state.scales,
             shape=state.shape,

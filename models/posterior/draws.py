@@ -89,7 +89,7 @@ def _sample(
         weights[:, level] -= present.gain[series]
         size = (len(slopes.sharing.own) + 1, draws)
         noise = np.stack([stream.standard_normal(size, np.float32) for stream in streams])
-        shared_noise = shared.standard_normal((len(slopes.shared_covariance), draws)).T
+        shared_noise = shared.standard_normal((len(slopes.blur) + len(slopes.shared_covariance), draws)).T
         values = values + slopes.deviations(weights, series, shared_noise, noise[:, 1:])
         values[:, level] += np.sqrt(present.variance[series, None]) * noise[:, 0]
     return dict(zip(sums, np.ascontiguousarray(values.transpose(1, 2, 0)), strict=True))

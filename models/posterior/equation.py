@@ -73,7 +73,8 @@ class Equation:
     def shared_variance(self, name: str) -> float:
         """The part of a slope's variance that a typical series shares with its peers."""
         position, slopes = self.names.index(name), self.slopes
-        return float(slopes.sharing.cell_covariance(slopes.shared_covariance)[:, position, position].mean())
+        covariance = slopes.sharing.cell_covariance(slopes.shared_covariance) + slopes.blur
+        return float(covariance[:, position, position].mean())
 
     def predict(self, features: Features, dates: Sequence[date], period_days: int) -> tuple[Floats, Floats]:
         """Mean and variance of the predictor on the periods that follow the fit."""

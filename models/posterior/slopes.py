@@ -43,6 +43,7 @@ class Slopes:
     shared_covariance: Floats  # [effect, effect]
     gain: Table  # [series, own, term]
     own_covariance: Table  # [series, own, own]
+    blur: Floats  # [term, term] an error in all series' slopes at once, from not knowing the day effects
 
     def variance(self, weights: Floats) -> Floats:
         """Of weighted sums of each series' slopes: [series, sum, term] to [series, sum]."""
@@ -51,17 +52,21 @@ class Slopes:
         shared = self.sharing.cell_covariance(self.shared_covariance)[self.sharing.cell]
         variance: Floats = ((on_shared @ shared) * on_shared).sum(-1)
         variance += ((on_own @ self.own_covariance) * on_own).sum(-1)
+        variance += ((weights @ self.blur) * weights).sum(-1)
         return variance
 
     def deviations(self, weights: Floats, series: Codes, shared_noise: Floats, own_noise: Table) -> Table:
         """Joint draws of weighted sums around their means, as [series, sum, draw].
 
-        The noise is standard normal: [draw, effect] and [series, own, draw].
+        The noise is standard normal: [draw, term + effect] and [series, own, draw].
         """
-        effects = shared_noise @ np.linalg.cholesky(self.shared_covariance).T
+        blur_noise, effect_noise = np.split(shared_noise, [len(self.blur)], axis=1)
+        blur = np.linalg.cholesky(self.blur + 1e-6 * np.eye(len(self.blur))) @ blur_noise.T
+        effects = effect_noise @ np.linalg.cholesky(self.shared_covariance).T
         shared = self.sharing.slopes(effects).transpose(1, 2, 0).astype(np.float32)
         on_own = weights[:, :, self.sharing.own]
         on_shared = (weights - on_own @ self.gain[series]).astype(np.float32)
         on_noise = (on_own @ np.linalg.cholesky(self.own_covariance[series].astype(float))).astype(np.float32)
         draws: Table = on_shared @ shared[self.sharing.cell[series]] + on_noise @ own_noise
+        draws += weights.astype(np.float32) @ blur.astype(np.float32)
         return draws

@@ -80,8 +80,8 @@ def test_shops_in_one_panel_pool_but_keep_their_own_level():
     markets = {"a": shop("inelastic", skus=80), "b": shop("elastic", skus=80)}
     panel = pl.concat([market.panel().with_columns(shop=pl.lit(name)) for name, market in markets.items()])
     means = dict(fit(panel).elasticities().group_by("shop").agg(pl.mean("elasticity")).rows())
-    assert means["a"] == pytest.approx(-1, abs=0.6)
-    assert means["b"] == pytest.approx(-4, abs=0.6)
+    for name, market in markets.items():
+        assert means[name] == pytest.approx(market.truth()["elasticity"].mean(), abs=0.5)
 
 
 def test_every_orange_juice_brand_is_plausible(shared):
