@@ -1,6 +1,6 @@
 """One SKU in depth: its curves, the evidence behind them, and the room that its limits leave."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from decimal import Decimal
 from typing import Any
@@ -19,9 +19,10 @@ from connectors.errors import InputError
 from models.curves import Floats
 from models.errors import NotEnoughData
 from policies.band import Band, base_band
+from policies.rounding import PriceGrid
 from policies.shelf import Estimate, Shelf
 
-POINTS, REACH = 25, 0.25  # the curves' prices, and how far they go each side of today's
+POINTS, REACH = 21, 0.2  # the curves' prices, and how far they go each side of today's
 RIVAL_CUT = 0.1
 
 
@@ -36,9 +37,11 @@ class CurvePoint:
 
 @dataclass(frozen=True)
 class Bound:
+    """The furthest valid prices that one limit allows."""
+
     limit: str
-    lowest: float | None
-    highest: float | None
+    lowest: Decimal | None
+    highest: Decimal | None
 
 
 @dataclass(frozen=True)
@@ -84,8 +87,8 @@ def demand(agent: Agent, shop_id: str, sku: str) -> Demand:
         _curve(_alone(shelf, at)),
         float(view.curves.lowest_seen[at]),
         float(view.curves.highest_seen[at]),
-        _finite(margin),
-        _bounds(base_band(shelf.items, view.shop.limits), at),
+        float(margin) if np.isfinite(margin) else None,
+        _bounds(base_band(shelf.items, view.shop.limits), PriceGrid(view.shop.limits), at),
     )
 
 
@@ -129,16 +132,14 @@ def _curve(alone: Shelf) -> list[CurvePoint]:
     ]
 
 
-def _bounds(band: Band, at: int) -> list[Bound]:
-    def side(prices: Floats | None) -> float | None:
-        return None if prices is None else _finite(prices[at]) or None
+def _bounds(band: Band, grid: PriceGrid, at: int) -> list[Bound]:
+    def side(prices: Floats | None, inward: Callable[[Floats], Floats]) -> Decimal | None:
+        if prices is None or not 0 < prices[at] < np.inf:
+            return None
+        return grid.money(inward(prices[[at]])[0])
 
     bounds = (
-        Bound(limit, side(band.floors.get(limit)), side(band.ceilings.get(limit)))
+        Bound(limit, side(band.floors.get(limit), grid.up), side(band.ceilings.get(limit), grid.down))
         for limit in band.floors | band.ceilings
     )
     return [bound for bound in bounds if bound.lowest or bound.highest]
-
-
-def _finite(value: float) -> float | None:
-    return float(value) if np.isfinite(value) else None

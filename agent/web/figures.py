@@ -1,6 +1,7 @@
 """The console's charts."""
 
 from collections.abc import Sequence
+from dataclasses import astuple
 from decimal import Decimal
 
 import numpy as np
@@ -14,21 +15,24 @@ from policies.gate import COVERAGE_BAND
 from policies.monitoring import MEMORY, Scorecard
 from policies.shelf import Estimate
 
-SHOWN_DAYS = 180
+SHOWN_DAYS = 120
 
 
 def curves(demand: Demand, shop: Shop, today: Decimal, suggested: Sequence[Decimal]) -> list[Markup]:
     prices = [point.price for point in demand.curve]
-    seen = np.clip([demand.lowest_seen, demand.highest_seen], prices[0], prices[-1])
+    untried = [(prices[0], demand.lowest_seen), (demand.highest_seen, prices[-1])]
+    starts, ends = (
+        np.clip([span for span in untried if span[0] < span[1]], prices[0], prices[-1]).reshape(-1, 2).T
+    )
     guides = (
         Marks("Today's price", [float(today)]),
         Marks("Suggested", [float(price) for price in suggested]),
-        Spans("Prices it has had", seen[:1], seen[1:]),
+        Spans("Never tried", starts, ends),
     )
 
     def draw(title: str, values: Sequence[Estimate], from_zero: bool) -> Markup:
-        ends = ([getattr(each, end) for each in values] for end in ("mean", "lower", "upper"))
-        line = Line("Expected, with likely range", prices, *ends)
+        mean, lower, upper = zip(*map(astuple, values), strict=True)
+        line = Line("Expected, with likely range", prices, mean, lower, upper)
         return chart(title, line, *guides, x_label=_priced("Price", shop), from_zero=from_zero)
 
     units = draw("Units a day at each price", [point.units for point in demand.curve], True)

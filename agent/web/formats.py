@@ -31,7 +31,7 @@ def symbol(currency: str | None) -> str:
 
 
 def money(amount: Number, shop: Shop, signed: bool = False, beside: float = 0) -> str:
-    """A Decimal is a price, and keeps every digit. A float is an estimate, rounded like the one `beside` it."""
+    """A Decimal is a price, and keeps every digit. A float is an estimate, rounded like one `beside` it."""
     if amount is None or not math.isfinite(amount):
         return UNKNOWN
     usual = get_currency_precision(shop.currency) if shop.currency else 2

@@ -110,7 +110,10 @@ def list_offers(visit: Viewer, shop: str) -> list[Promotion]:
 def add_voucher(visit: Approver, shop: str, new: Voucher) -> Promotion:
     """Tell the margin floor of a voucher that you pay for. This creates nothing on the marketplace."""
     tier, midnight = Tier(1, new.min_spend, new.rate, new.amount, cap=new.cap), visit.shop.midnight
-    ends_at, starts_at = midnight(new.last_day + timedelta(1)), new.first_day and midnight(new.first_day)
+    ends_at, starts_at = (
+        midnight(new.last_day + timedelta(1)),
+        midnight(new.first_day) if new.first_day else None,
+    )
     return costs.add_voucher(visit.agent, shop, visit.actor, tier, ends_at, starts_at, new.skus)
 
 

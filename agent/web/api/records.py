@@ -52,16 +52,15 @@ StoredAlias = _model("StoredAlias", t.aliases)
 AuditEntry = _model("AuditEntry", t.audit)
 Plan = _model("Plan", t.plans, ("seed",))  # with the seed, a reader could tell each nudge in advance
 Pause = _model("Pause", t.pauses)
-Totals = create_model(
-    "Totals",
-    __config__=ConfigDict(from_attributes=True),
-    shop=str,
-    suggestions=int,
-    rises=int,
-    gain=float,
-    gain_lower=float,
-    gain_upper=float,
-)
+
+
+class Totals(BaseModel, from_attributes=True):
+    shop: str
+    suggestions: int
+    rises: int
+    gain: float
+    gain_lower: float
+    gain_upper: float
 
 
 class SuggestionPage(BaseModel, from_attributes=True):

@@ -48,7 +48,7 @@ def resume_shop(visit: Approver, shop: str, sku: Text = "", back: Text = "/pause
 
 @router.get("/shops/{shop}/rollback")
 def rollback_page(visit: Viewer, shop: str, sku: str = "", since: Day | None = None) -> Response:
-    restores = rollback.preview(visit.agent, shop, _only(sku), since and visit.shop.midnight(since))
+    restores = rollback.preview(visit.agent, shop, _only(sku), visit.shop.midnight(since) if since else None)
     names = products.names(visit.agent, shop)
     return visit.page("rollback.html", restores=restores, names=names, shown=SHOWN, sku=sku, since=since)
 
@@ -57,7 +57,7 @@ def rollback_page(visit: Viewer, shop: str, sku: str = "", since: Day | None = N
 def roll_back(
     visit: Approver, shop: str, sku: Text = "", since: Annotated[Day | None, Form()] = None
 ) -> Response:
-    moment = since and visit.shop.midnight(since)
+    moment = visit.shop.midnight(since) if since else None
     prices = count(len(rollback.roll_back(visit.agent, shop, visit.actor, _only(sku), moment)), "price")
     if visit.shop.by_api:
         return visit.go_in_shop("changes", f"Restoring {prices}.")

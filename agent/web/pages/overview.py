@@ -23,7 +23,8 @@ NEXT_STEPS = {
     "failed write": ("bad", "See which", "changes"),
     "cycle failed": ("bad", "Check the data", "files"),
     "fit failed": ("bad", "Check the data", "files"),
-    "paused": ("warn", "Review", "rollback"),
+    "consent": ("bad", "", ""),
+    "paused": ("warn", "Review", "/pauses"),
     "blocked write": ("warn", "See which", "changes"),
     "lapsing discount": ("warn", "See which", "products?problem=lapsing_discounts"),
     "refused file": ("warn", "See files", "files"),
@@ -35,6 +36,7 @@ NEXT_STEPS = {
     "no data": ("info", "Upload orders", "files"),
     "no cost": ("info", "Add costs", "costs?problem=no_cost"),
     "no fee": ("info", "Set the fee", "settings"),
+    "permission": ("info", "", ""),
 }
 
 

@@ -9,9 +9,8 @@ from fastapi import APIRouter, Form, Response
 from pydantic import BaseModel
 
 from agent.services import shops
-from agent.services.items import ASSUMED_FEE_RATE
 from agent.services.suggestions import searchable
-from agent.shop import MARKETS
+from agent.shop import ASSUMED_FEE_RATE, MARKETS
 from agent.web.fields import Amount, Percent, share
 from agent.web.visit import Admin, Owner, Viewer
 

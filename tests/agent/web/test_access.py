@@ -18,9 +18,9 @@ LEAST_ROLE = {
         GET /healthz /metrics /openapi.json /signin /signin/{secret} /welcome/{secret}
         POST /signin /welcome/{secret}""",
     "viewer": """
-        GET / /queue /queue/{id} /audit /pauses /account /reference ~ ~/products ~/product ~/changes ~/rollback
+        GET / /queue /queue/{id} /audit /pauses /account /reference ~ ~/products ~/product ~/changes
         GET ~/experiments ~/promotions ~/what-if ~/trust ~/ads ~/files ~/costs ~/costs/sheet ~/vouchers
-        GET ~/identity ~/settings
+        GET ~/rollback ~/identity ~/settings
         POST /signout /account/password /account/tokens /account/tokens/{id}/revoke
         GET /api/suggestions /api/suggestions/export /api/suggestions/{id} /api/shops /api/audit /api/pauses
         GET /api~ /api~/settings /api~/skus /api~/elasticities /api~/demand /api~/history /api~/writes
@@ -30,7 +30,8 @@ LEAST_ROLE = {
         POST /api/suggestions/preview /api~/what-if /api~/what-if/switching""",
     "approver": """
         POST /queue/preview /queue/decide /queue/{id} /pause /resume ~/pause ~/resume ~/rollback ~/mode
-        POST ~/changes/export ~/changes/confirm ~/experiments ~/experiments/{id}/approve ~/experiments/{id}/stop
+        POST ~/changes/export ~/changes/confirm ~/experiments ~/experiments/{id}/approve
+        POST ~/experiments/{id}/stop
         POST ~/files ~/files/preview ~/files/{id}/release ~/costs ~/costs/confirm ~/vouchers ~/vouchers/end
         POST ~/identity/settle ~/identity/merge ~/identity/split ~/identity/{id}/remove
         POST /api/suggestions/approve /api/suggestions/reject /api/suggestions/{id}/approve
