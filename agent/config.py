@@ -6,7 +6,8 @@ import tomllib
 from collections.abc import Mapping
 from decimal import Decimal
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self, TypeVar
+from typing import Annotated, Any, Literal, Self, TypeVar, get_args
+from urllib.parse import urlsplit
 from zoneinfo import ZoneInfo
 
 from pydantic import AfterValidator, BaseModel, Field, SecretStr, ValidationError, model_validator
@@ -97,12 +98,41 @@ class ServerSettings(Section, frozen=True):
     port: Annotated[int, Field(ge=0, le=65535)] = 8750
 
 
+class DaskSettings(Section, frozen=True):
+    address: str
+    tls_ca_file: Path | None = None
+    tls_cert: Path | None = None
+    tls_key: Path | None = None  # unless it is in the certificate's file
+    allow_unencrypted: bool = False
+
+    @model_validator(mode="after")
+    def _is_protected(self) -> Self:
+        """Whoever can answer in the scheduler's place reads the sales, and runs code in the daemon."""
+        url, files = urlsplit(self.address), (self.tls_ca_file, self.tls_cert)
+        if url.scheme not in ("tcp", "tls") or not url.hostname:
+            raise ValueError(f"{self.address!r} is not an address such as 'tls://scheduler:8786'")
+        if url.scheme == "tls" and not all(files):
+            raise ValueError("a tls:// address needs tls_ca_file and tls_cert")
+        if url.scheme == "tcp" and any(files):
+            raise ValueError("certificates need an address that starts with tls://")
+        local = url.hostname in ("localhost", "127.0.0.1", "::1")
+        if url.scheme == "tcp" and not (local or self.allow_unencrypted):
+            raise ValueError("use tls:// for another machine, or set allow_unencrypted on a private network")
+        return self
+
+    def beside(self, folder: Path) -> Self:
+        files = {key: folder / path.expanduser() for key, path in self if isinstance(path, Path)}
+        return self.model_copy(update=files)
+
+
 class DaemonSettings(Section, frozen=True):
     cycle_minutes: Annotated[float, Field(gt=0, le=1440)] = 60
     tick_seconds: Annotated[float, Field(gt=0, le=600)] = 5
     shop_threads: Annotated[int, Field(ge=1, le=16)] = 4
     fit_workers: Annotated[int, Field(ge=1)] = 1
     fit_minutes: Annotated[float, Field(gt=0)] = 30
+    lease_seconds: Annotated[float, Field(ge=5, le=3600)] = 60
+    dask: DaskSettings | None = None
 
 
 class Config(BaseSettings):
@@ -138,6 +168,10 @@ class Config(BaseSettings):
     def inbox(self) -> Path:
         return self.data_dir / "inbox"
 
+    @property
+    def backups(self) -> Path:
+        return self.data_dir / "backups"
+
     def shop_settings(self, shop: str, stored: Mapping[str, Any]) -> ShopSettings:
         """The defaults, under what was set at run time, under the shop's own table in the file."""
         layered = overlay(self.defaults.model_dump(exclude_unset=True), stored, self.shops.get(shop, {}))
@@ -154,7 +188,9 @@ def load_config(path: Path) -> Config:
         raise InputError(f"{path} does not exist: run `pricepilot init`, or pass --config") from None
     except ValueError as error:
         raise InputError(f"{path}: {error}") from None
-    return config.model_copy(update={"data_dir": (path.parent / config.data_dir.expanduser()).absolute()})
+    folder, dask = path.parent.absolute(), config.daemon.dask
+    daemon = config.daemon.model_copy(update={"dask": dask and dask.beside(folder)})
+    return config.model_copy(update={"data_dir": folder / config.data_dir.expanduser(), "daemon": daemon})
 
 
 def overlay(*layers: Mapping[str, Any]) -> dict[str, Any]:
@@ -182,6 +218,7 @@ def validated(model: type[Model], values: Mapping[str, Any], prefix: str) -> Mod
     section: Any = model
     for part in first["loc"][:-1]:
         section = section.model_fields[part].annotation
+        section = next(iter(get_args(section)), section)  # one that may be None
     near = difflib.get_close_matches(str(first["loc"][-1]), section.model_fields, n=1)
     hint = f"did you mean {near[0]}?" if near else f"the keys here are {', '.join(section.model_fields)}"
     raise InputError(f"{key} is not a setting; {hint}")

@@ -21,6 +21,7 @@ from agent.store import Store, tables
 from connectors.errors import InputError
 
 if TYPE_CHECKING:
+    from agent.lease import Lease
     from connectors.base import Connector
 
 Clock = Callable[[], datetime]
@@ -44,15 +45,16 @@ class Agent:
     ) -> None:
         config.data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
         self.config, self.clock = config, clock
-        self.store = Store(config.database_url)
+        self.store = Store(config.database_url, config.backups)
         self.stopping = threading.Event()
+        self.lease: Lease | None = None  # set on the copy through which a lease's holder works
         self._connect = connect
         self._connectors: dict[str, Connector] = {}
         self._locks: dict[str, threading.RLock] = defaultdict(threading.RLock)
 
     def checkpoint(self) -> None:
         """Long work calls this wherever it is safe to stop."""
-        if self.stopping.is_set():
+        if self.stopping.is_set() or (self.lease and not self.lease.held):
             raise CancelledError
 
     def shop(self, shop_id: str) -> Shop:
@@ -73,6 +75,8 @@ class Agent:
     def changing(self, shop_id: str) -> Iterator[tuple[Connection, Shop]]:
         """A transaction that has the shop to itself, on either database. Call no connector inside it."""
         with self.store.write() as db:
+            if self.lease:
+                self.lease.check(db)
             yield db, self.load(db, shop_id, lock=True)
 
     @contextmanager

@@ -5,7 +5,7 @@ import socket
 import threading
 import time
 from collections.abc import Callable, Iterator
-from concurrent.futures import Executor
+from concurrent.futures import CancelledError, Executor
 from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
 
@@ -17,7 +17,9 @@ from apscheduler.schedulers.background import BackgroundScheduler
 from agent.context import Agent
 from agent.cycle import inbox, retraining, writing
 from agent.cycle.run import run_cycle
+from agent.lease import Lease
 from agent.shop import Shop
+from agent.store.database import StoreUnavailable
 from agent.web.app import create_app
 from connectors.errors import InputError
 
@@ -32,6 +34,7 @@ class Daemon:
 
     def __init__(self, agent: Agent, fits: Executor) -> None:
         self.agent, self._fits, self._settings = agent, fits, agent.config.daemon
+        self.lease = Lease(agent, "run")
         # Writes have threads of their own, so that the end of a nudge never queues behind fits.
         threads = {"default": 1, "cycle": self._settings.shop_threads, "write": self._settings.shop_threads}
         self._scheduler = BackgroundScheduler(
@@ -59,24 +62,47 @@ class Daemon:
             started = self._scheduler.running
         if started:
             self._scheduler.shutdown()
+        self.lease.release()
 
     def is_alive(self) -> bool:
         return time.monotonic() - self._ticked < max(SILENT_TICKS * self._settings.tick_seconds, 60)
 
+    def is_busy(self) -> bool:
+        """Retraining does not count: no price waits for it."""
+        return bool(self._running - {("retrain", "")})
+
     def is_idle(self) -> bool:
-        due = any(self._cycle_is_due(shop) for shop in self.agent.shops())
-        return not due and not self._running - {("retrain", "")}
+        if self.is_busy() or writing.shops_with_work(self.agent):
+            return False
+        return not any(self._cycle_is_due(shop) for shop in self.agent.shops()) and not self.is_busy()
 
     def _tick(self) -> None:
-        for shop_id in writing.shops_with_work(self.agent):
-            self._launch("write", shop_id, lambda shop_id: writing.write_due(self.agent, shop_id))
-        inbox.discover_shops(self.agent)
-        for shop in self.agent.shops():
-            if ("cycle", shop.id) not in self._running and self._cycle_is_due(shop):
-                self._launch("cycle", shop.id, lambda shop_id: run_cycle(self.agent, shop_id, self._fits))
+        try:
+            if self._has_lease():
+                self._launch_due(self.lease.agent)
+        except StoreUnavailable as error:
+            log.error("waiting for the store", error=str(error))
         self._ticked = time.monotonic()
-        if self._lulls.allow(self._ticked, busy=any(kind == "cycle" for kind, _ in self._running.copy())):
-            self._launch("retrain", "", lambda _: retraining.retrain_next(self.agent, self._fits))
+
+    def _has_lease(self) -> bool:
+        if self.lease.held or self._running:  # work from a lost term has to end before a new one begins
+            return self.lease.held
+        rival = self.lease.rival
+        if self.lease.acquire():
+            log.info("lease taken")
+        elif self.lease.rival != rival:
+            log.info("standing by", holder=self.lease.rival)
+        return self.lease.held
+
+    def _launch_due(self, agent: Agent) -> None:
+        for shop_id in writing.shops_with_work(agent):
+            self._launch("write", shop_id, lambda shop_id: writing.write_due(agent, shop_id))
+        inbox.discover_shops(agent)
+        for shop in agent.shops():
+            if ("cycle", shop.id) not in self._running and self._cycle_is_due(shop):
+                self._launch("cycle", shop.id, lambda shop_id: run_cycle(agent, shop_id, self._fits))
+        if self._lulls.allow(time.monotonic(), busy=any(kind == "cycle" for kind, _ in self._running.copy())):
+            self._launch("retrain", "", lambda _: retraining.retrain_next(agent, self._fits))
 
     def _cycle_is_due(self, shop: Shop) -> bool:
         state, interval = shop.state, timedelta(minutes=self._settings.cycle_minutes)
@@ -97,6 +123,10 @@ class Daemon:
             try:
                 if not self.agent.stopping.is_set():
                     work(shop_id)
+            except CancelledError:
+                pass
+            except StoreUnavailable as error:
+                log.error(f"{kind} failed", shop=shop_id, error=str(error))
             finally:
                 self._running.discard((kind, shop_id))
 

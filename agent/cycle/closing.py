@@ -56,7 +56,10 @@ def close_day(agent: Agent, shop_id: str) -> ClosedDay | None:
         _store_facts(db, fresh, facts, conflicts)
         fresh.save(db, price_step=step, conflicts=identity.CONFLICTS.dump_python(conflicts, mode="json"))
         if panel.is_empty():
-            fresh.save(db, closed_day=day, closed_revision=shop.state.revision, data_through=None)
+            fresh.save(db, closed_day=day, closed_revision=shop.state.revision)
+            # A connected shop's window moves with the clock, so an empty one means that its data is stale.
+            if not shop.by_api:
+                fresh.save(db, data_through=None)
     return ClosedDay(shop, past.closed_day, panel) if panel.height else None
 
 

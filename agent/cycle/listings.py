@@ -53,6 +53,8 @@ def _snapshot(db: Connection, shop: Shop, listings: Sequence[Listing], whole: bo
     stored = series.read(db, shop.id, series.SNAPSHOTS, shop.today)
     if stored is None and not whole:
         return
+    if stored is not None and stored["date"].gt(shop.today).any():
+        return  # the clock has gone back, and today's price is no record of that day
     rows = pl.DataFrame({name: [getattr(each, name) for each in listings] for name in SNAPSHOT}, SNAPSHOT)
     rows = rows.with_columns(date=shop.today)
     if stored is not None:

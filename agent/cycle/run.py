@@ -7,8 +7,22 @@ from concurrent.futures import CancelledError, Executor
 import structlog
 
 from agent.context import Agent
-from agent.cycle import closing, deciding, fitting, inbox, nudging, syncing, watching, writing
+from agent.cycle import (
+    clocks,
+    closing,
+    deciding,
+    fitting,
+    inbox,
+    nudging,
+    pruning,
+    syncing,
+    watching,
+    writing,
+)
 from agent.cycle.failures import describe
+from agent.store.database import StoreUnavailable
+
+INTERRUPTED = "It was interrupted."
 
 log = structlog.get_logger()
 
@@ -21,12 +35,17 @@ def run_cycle(
     try:
         _steps(agent, shop_id, fits, report)
     except CancelledError:
-        return "It was interrupted."
+        return INTERRUPTED
     except Exception as failure:
         error = describe(agent, shop_id, "cycle", failure)
     seconds = time.perf_counter() - started
-    with agent.changing(shop_id) as (db, shop):
-        shop.save(db, cycled_at=shop.now, cycle_seconds=seconds, cycle_error=error)
+    try:
+        with agent.changing(shop_id) as (db, shop):
+            shop.save(db, cycled_at=shop.now, cycle_seconds=seconds, cycle_error=error)
+    except CancelledError:
+        return INTERRUPTED
+    except StoreUnavailable as failure:
+        return error or describe(agent, shop_id, "cycle", failure)
     log.info("cycle done", shop=shop_id, seconds=round(seconds, 2), failed=error is not None)
     return error
 
@@ -37,6 +56,7 @@ def _steps(agent: Agent, shop_id: str, fits: Executor, report: Callable[[str], N
         report(name)
 
     step("ending nudges")
+    clocks.check(agent, shop_id)
     writing.write_due(agent, shop_id)
 
     step("reading files")
@@ -51,6 +71,9 @@ def _steps(agent: Agent, shop_id: str, fits: Executor, report: Callable[[str], N
     if day := closing.close_day(agent, shop_id):
         step("scoring and fitting")
         fitting.score_and_update(agent, day, fits)
+        step("pruning")
+        pruning.prune(agent, shop_id)
+    step("watching")
     watching.watch(agent, shop_id)
 
     step("deciding")

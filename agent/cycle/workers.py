@@ -11,6 +11,7 @@ from queue import LifoQueue
 from typing import Any, TypeVar
 
 from agent.config import DaemonSettings
+from connectors.errors import InputError
 from models.errors import FitFailed
 
 FITS_PER_PROCESS = 200  # compiled programs pile up in a process, so each is replaced in time
@@ -19,7 +20,13 @@ Result = TypeVar("Result")
 
 
 def fit_executor(settings: DaemonSettings) -> Executor:
-    return Workers(settings.fit_workers, settings.fit_minutes * 60)
+    if settings.dask is None:
+        return Workers(settings.fit_workers, settings.fit_minutes * 60)
+    try:
+        from agent.cycle.cluster import Cluster
+    except ImportError as error:
+        raise InputError(f"daemon.dask needs the `dask` extra of pricepilot: {error}") from None
+    return Cluster(settings.dask, settings.fit_minutes * 60)
 
 
 class Workers(Executor):

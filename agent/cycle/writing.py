@@ -3,8 +3,11 @@
 After a timeout or a crash the intent is still marked sent, and the next read settles it.
 """
 
-from collections.abc import Mapping
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from concurrent.futures import CancelledError
 from datetime import timedelta
+from decimal import Decimal
 
 import structlog
 from sqlalchemy import ColumnElement, Connection, and_, select, union, update
@@ -23,6 +26,7 @@ from connectors.records import WriteOutcome, WriteResult
 
 ROUNDS = 3
 MAX_ATTEMPTS = 5
+SKUS_AT_ONCE = 50  # few enough to be sent within one term of the lease
 AT_ONCE = timedelta(0)
 NO_ANSWER = WriteResult("", WriteOutcome.UNKNOWN, "The write was cut off, and the price is not live.")
 
@@ -49,6 +53,8 @@ def write_due(agent: Agent, shop_id: str) -> str | None:
             for _ in range(ROUNDS):
                 if connector is None or not _round(agent, shop_id, connector):
                     break
+    except CancelledError:
+        raise
     except Exception as failure:
         error = describe(agent, shop_id, "write", failure)
     with agent.changing(shop_id) as (db, shop):
@@ -71,8 +77,8 @@ def _round(agent: Agent, shop_id: str, connector: Connector) -> bool:
         clearance.queue_due(db, shop)
         if not (due := sorted({write.sku for write in intents.open_writes(db, shop, _is_due(shop))})):
             return False
-        related = {*due, *(item.sku for item in load_items(db, shop, due))}
-    read_listings(agent, shop_id, connector, related)
+        products = {item.sku: item.product for item in load_items(db, shop, due)}
+    read_listings(agent, shop_id, connector, {*due, *products})
 
     with agent.changing(shop_id) as (db, shop):
         lost = intents.open_writes(db, shop, _is_due(shop), writes.c.state == WriteState.SENT)
@@ -80,7 +86,12 @@ def _round(agent: Agent, shop_id: str, connector: Connector) -> bool:
         cleared = clearance.clear(db, shop, due)
     if not cleared:
         return True
-    results = connector.write_prices({write.sku: write.price for write in cleared})
+    results = []
+    for batch in _batches(cleared, products):
+        # A marketplace checks no token, so make sure of the lease just before each call.
+        if agent.lease:
+            agent.lease.renew()
+        results += connector.write_prices(batch)
 
     read_listings(agent, shop_id, connector, [write.sku for write in cleared])
     with agent.changing(shop_id) as (db, shop):
@@ -88,6 +99,20 @@ def _round(agent: Agent, shop_id: str, connector: Connector) -> bool:
         _settle(db, shop, not_live, {result.sku: result for result in results})
     log.info("prices written", shop=shop_id, sent=len(cleared), not_live=len(not_live))
     return True
+
+
+def _batches(cleared: list[Record], products: Mapping[str, str | None]) -> Iterator[dict[str, Decimal]]:
+    """Variations of one listing stay together, since a marketplace checks the ratio between them."""
+    listings: dict[str, dict[str, Decimal]] = defaultdict(dict)
+    for write in cleared:
+        listings[products.get(write.sku) or write.sku][write.sku] = write.price
+    batch: dict[str, Decimal] = {}
+    for prices in listings.values():
+        if len(batch) >= SKUS_AT_ONCE:
+            yield batch
+            batch = {}
+        batch |= prices
+    yield batch
 
 
 def _settle(db: Connection, shop: Shop, not_live: list[Record], results: Mapping[str, WriteResult]) -> None:

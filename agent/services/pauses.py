@@ -1,6 +1,7 @@
 """Stopping writes for one SKU, one shop or everything. No pause blocks a rollback or the end of a nudge."""
 
 from collections.abc import Sequence
+from datetime import datetime
 
 from sqlalchemy import Connection, delete, select, update
 
@@ -22,13 +23,17 @@ def pause(
     if shop_id is None:
         _need_no_skus(only)
         with agent.store.write() as db:
-            row = {"shop": EVERY, "sku": EVERY, "cause": PauseCause.PERSON, "reason": reason}
-            if insert_new(db, pauses, {**row, "actor": actor, "since": agent.clock()}):
-                audit.record_global(db, agent.clock(), actor, "paused", reason)
+            pause_everything(db, agent.clock(), actor, reason)
         return
     with agent.changing(shop_id) as (db, shop):
         require_skus(db, shop, only)
         impose(db, shop, PauseCause.PERSON, reason, actor, only)
+
+
+def pause_everything(db: Connection, now: datetime, actor: str, reason: str) -> None:
+    row = {"shop": EVERY, "sku": EVERY, "cause": PauseCause.PERSON, "reason": reason}
+    if insert_new(db, pauses, {**row, "actor": actor, "since": now}):
+        audit.record_global(db, now, actor, "paused", reason)
 
 
 def resume(agent: Agent, actor: str, shop_id: str | None = None, only: Sequence[str] = ()) -> list[str]:

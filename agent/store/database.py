@@ -9,6 +9,7 @@ from typing import Any
 
 from pydantic_core import to_json
 from sqlalchemy import (
+    URL,
     ColumnElement,
     Connection,
     Executable,
@@ -27,42 +28,56 @@ from sqlalchemy import (
     update,
 )
 from sqlalchemy.dialects import postgresql, sqlite
-from sqlalchemy.exc import ArgumentError, DatabaseError
+from sqlalchemy.exc import ArgumentError, DatabaseError, DBAPIError, OperationalError, SQLAlchemyError
 
 from connectors.errors import InputError
 
 MIGRATIONS = Path(__file__).parent / "migrations"
+MIGRATION_LOCK = 8750
+BACKUP_LABEL = "pricepilot_backup"  # the table that marks a backup file
 BUSY_SECONDS = 60
+# A server that vanishes without closing its connections would otherwise hang every thread for hours.
+SERVER_TIMEOUTS = {"connect_timeout": 10, "keepalives_idle": 30, "tcp_user_timeout": 60_000}
 
 Record = Row[*tuple[Any, ...]]
 Query = Select[*tuple[Any, ...]]
 
 
-class Store:
-    """One database. Opening it brings its schema up to date."""
+class StoreUnavailable(SQLAlchemyError, OSError):
+    """The database is down, full or damaged. The transaction in hand is undone whole."""
 
-    def __init__(self, url: str) -> None:
+
+class Store:
+    """One database. Opening it brings its schema up to date, after saving a copy in `backups`."""
+
+    def __init__(self, url: str, backups: Path) -> None:
+        self._is_sqlite = url.startswith("sqlite")
+        server: dict[str, Any] = {"pool_pre_ping": True, "connect_args": SERVER_TIMEOUTS}
         try:
-            self.engine = create_engine(url, pool_pre_ping=not url.startswith("sqlite"), max_overflow=40)
-        except (ArgumentError, ImportError) as error:
+            options = {} if self._is_sqlite else server
+            self.engine = create_engine(url, max_overflow=40, hide_parameters=True, **options)
+        except ImportError as error:
+            raise InputError(f"store_url needs the `postgres` extra of pricepilot: {error}") from None
+        except (ArgumentError, ValueError) as error:
             raise InputError(f"store_url can't be used: {error}") from None
-        if self.engine.dialect.name == "sqlite":
+        if self._is_sqlite:
             event.listen(self.engine, "connect", _configure_sqlite)
-            event.listen(self.engine, "begin", _begin_sqlite)
+        event.listen(self.engine, "begin", _begin_sqlite if self._is_sqlite else _begin_postgresql)
         try:
-            self._migrate()
+            self._migrate(backups)
         except DatabaseError as error:
-            raise InputError(f"can't open the store at {self.engine.url}: {error.orig}") from None
+            raise InputError(f"can't open the store at {self._place}: {error.orig}") from None
 
     @contextmanager
     def read(self) -> Iterator[Connection]:
-        with self.engine.connect() as db:
-            yield db
+        """Sees the store as it stood at one moment."""
+        with self._connected() as db:
+            yield db if self._is_sqlite else db.execution_options(isolation_level="REPEATABLE READ")
 
     @contextmanager
     def write(self) -> Iterator[Connection]:
         """A transaction: all of it is committed, or none."""
-        with self.engine.connect().execution_options(writes=True) as db, db.begin():
+        with self._connected() as db, db.execution_options(writes=True).begin():
             yield db
 
     def close(self) -> None:
@@ -70,26 +85,61 @@ class Store:
 
     def revision(self) -> str | None:
         with self.read() as db:
-            if not inspect(db).has_table("alembic_version"):
-                return None
-            return db.execute(text("SELECT version_num FROM alembic_version")).scalar()
+            return revision_of(db)
 
-    def _migrate(self) -> None:
-        # File names give the revisions, which spares every command the import of Alembic.
-        known = sorted(path.name[:4] for path in MIGRATIONS.glob("versions/[0-9]*.py"))
-        current = self.revision()
-        if current == known[-1]:
+    @property
+    def _place(self) -> URL:
+        return self.engine.url.set(query={})  # a password can be given there too
+
+    @contextmanager
+    def _connected(self) -> Iterator[Connection]:
+        try:
+            with self.engine.connect() as db:
+                yield db
+        except DBAPIError as error:
+            if type(error) not in (OperationalError, DatabaseError) and not error.connection_invalidated:
+                raise
+            cause = str(error.orig).partition("\n")[0]
+            raise StoreUnavailable(f"can't use the store at {self._place}: {cause}") from None
+
+    def _migrate(self, backups: Path) -> None:
+        newest = known_revisions()[-1]
+        if self.revision() == newest:
             return
-        if current is not None and current not in known:
-            raise InputError(f"the store at {self.engine.url} is from a newer release: upgrade pricepilot")
-
-        from alembic import command
-        from alembic.config import Config
+        from agent.store import copies
 
         with self.write() as db:
-            config = Config(attributes={"connection": db})
-            config.set_main_option("script_location", str(MIGRATIONS).replace("%", "%%"))
-            command.upgrade(config, "head")
+            if not self._is_sqlite:
+                db.execute(select(func.pg_advisory_xact_lock(MIGRATION_LOCK)))
+            if inspect(db).has_table(BACKUP_LABEL):
+                raise InputError(f"{self._place} is a backup: move it away, and use `pricepilot restore`")
+            current = revision_of(db)  # another process may just have done the work
+            if current not in (None, *known_revisions()):
+                raise InputError(f"the store at {self._place} is from a newer release: upgrade pricepilot")
+            if current not in (None, newest):
+                with self.read() as snapshot:
+                    copies.save(snapshot, copies.dated(backups, f"before-{newest}"))
+            upgrade(db, newest)
+
+
+def known_revisions() -> list[str]:
+    """From file names, which spares every command the import of Alembic."""
+    return sorted(path.name[:4] for path in MIGRATIONS.glob("versions/[0-9]*.py"))
+
+
+def revision_of(db: Connection) -> str | None:
+    if not inspect(db).has_table("alembic_version"):
+        return None
+    return db.execute(text("SELECT version_num FROM alembic_version")).scalar()
+
+
+def upgrade(db: Connection, revision: str) -> None:
+    from alembic import command
+    from alembic.config import Config
+
+    config = Config(attributes={"connection": db})
+    config.set_main_option("script_location", str(MIGRATIONS).replace("%", "%%"))
+    command.upgrade(config, revision)
 
 
 def upsert(db: Connection, table: Table, rows: Sequence[Mapping[str, Any]]) -> None:
@@ -144,3 +194,9 @@ def _configure_sqlite(connection: sqlite3.Connection, _record: object) -> None:
 def _begin_sqlite(db: Connection) -> None:
     # A read transaction that turns into a write fails at once instead of waiting for the lock.
     db.exec_driver_sql("BEGIN IMMEDIATE" if db.get_execution_options().get("writes") else "BEGIN")
+
+
+def _begin_postgresql(db: Connection) -> None:
+    # A frozen process must not keep its locks, or no standby could take over from it.
+    if db.get_execution_options().get("writes"):
+        db.exec_driver_sql("SET LOCAL idle_in_transaction_session_timeout = '2min'")

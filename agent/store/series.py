@@ -25,6 +25,10 @@ class Series:
     key: tuple[str, ...] = ("date", "sku")
     time: str = "date"
 
+    @property
+    def day(self) -> pl.Expr:
+        return pl.col(self.time).cast(pl.Date)
+
     def latest(self, frames: Sequence[pl.DataFrame]) -> pl.DataFrame:
         if len(frames) == 1:
             return frames[0]
@@ -44,18 +48,29 @@ FORECASTS = Series("forecasts")
 def append(
     db: Connection, shop: str, series: Series, frame: pl.DataFrame, import_id: int | None = None
 ) -> None:
-    day = pl.col(series.time).cast(pl.Date)
-    for (month,), rows in frame.group_by(day.dt.month_start()):
-        place = {"shop": shop, "series": series.name, "month": month, "import_id": import_id}
-        if import_id is None:
-            alike = [segments.c[name] == value for name, value in place.items()]
-            if db.execute(select(func.count()).where(*alike)).scalar_one() >= MAX_SEGMENTS_A_MONTH:
-                stored = db.scalars(select(segments.c.parquet).where(*alike).order_by(segments.c.id))
-                rows = series.latest([*(pl.read_parquet(data) for data in stored), rows])
-                db.execute(delete(segments).where(*alike))
-        rows.write_parquet(parquet := io.BytesIO(), statistics=False)
-        last_day = rows.select(day.max()).item()
-        db.execute(insert(segments), {**place, "last_day": last_day, "parquet": parquet.getvalue()})
+    for (month,), rows in frame.group_by(series.day.dt.month_start()):
+        _insert(db, shop, series, month, rows, import_id)
+        count = select(func.count()).where(*_own(shop, series), segments.c.month == month)
+        if import_id is None and db.execute(count).scalar_one() > MAX_SEGMENTS_A_MONTH:
+            _merge(db, shop, series, month)
+
+
+def merge_months(db: Connection, shop: str, series: Series, before: date) -> None:
+    """Leave each earlier month in one segment."""
+    months = select(segments.c.month).where(*_own(shop, series), segments.c.month < before)
+    for month in db.scalars(months.group_by(segments.c.month).having(func.count() > 1)).all():
+        _merge(db, shop, series, month)
+
+
+def drop_before(db: Connection, shop: str, series: Series, day: date) -> None:
+    """Whole months only."""
+    db.execute(delete(segments).where(*_own(shop, series), segments.c.month < day.replace(day=1)))
+
+
+def drop_after(db: Connection, shop: str, series: Series, day: date) -> None:
+    months = select(segments.c.month).distinct().where(*_own(shop, series), segments.c.last_day > day)
+    for month in db.scalars(months).all():
+        _merge(db, shop, series, month, until=day)
 
 
 def parts(db: Connection, shop: str, series: Series, since: date = date.min) -> list[pl.DataFrame]:
@@ -64,7 +79,7 @@ def parts(db: Connection, shop: str, series: Series, since: date = date.min) -> 
     query = query.where(*_counted(shop, series), segments.c.last_day >= since).order_by(segments.c.id)
     sources: dict[tuple[int | None, int], list[pl.DataFrame]] = {}
     for segment_id, import_id, data in db.execute(query):
-        rows = pl.read_parquet(data).filter(pl.col(series.time).cast(pl.Date) >= since)
+        rows = pl.read_parquet(data).filter(series.day >= since)
         sources.setdefault((import_id, 0 if import_id else segment_id), []).append(rows)
     return [pl.concat(frames) for frames in sources.values()]
 
@@ -83,3 +98,26 @@ def last_day(db: Connection, shop: str, series: Series) -> date | None:
 def _counted(shop: str, series: Series) -> list[ColumnElement[bool]]:
     active = or_(segments.c.import_id.is_(None), imports.c.state == ImportState.ACTIVE)
     return [segments.c.shop == shop, segments.c.series == series.name, active]
+
+
+def _own(shop: str, series: Series) -> list[ColumnElement[bool]]:
+    """Segments that belong to no import, and so may be merged."""
+    return [segments.c.shop == shop, segments.c.series == series.name, segments.c.import_id.is_(None)]
+
+
+def _merge(db: Connection, shop: str, series: Series, month: date, until: date = date.max) -> None:
+    alike = *_own(shop, series), segments.c.month == month
+    stored = db.scalars(select(segments.c.parquet).where(*alike).order_by(segments.c.id))
+    rows = series.latest([pl.read_parquet(data) for data in stored]).filter(series.day <= until)
+    db.execute(delete(segments).where(*alike))
+    if rows.height:
+        _insert(db, shop, series, month, rows, None)
+
+
+def _insert(
+    db: Connection, shop: str, series: Series, month: date, rows: pl.DataFrame, import_id: int | None
+) -> None:
+    rows.write_parquet(parquet := io.BytesIO(), statistics=False)
+    place = {"shop": shop, "series": series.name, "month": month, "import_id": import_id}
+    last_day = rows.select(series.day.max()).item()
+    db.execute(insert(segments), {**place, "last_day": last_day, "parquet": parquet.getvalue()})

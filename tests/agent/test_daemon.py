@@ -1,5 +1,3 @@
-import time
-
 import httpx
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
@@ -9,13 +7,7 @@ from agent.daemon import Daemon, serving
 from agent.services import shops
 from connectors.errors import InputError
 from tests.agent.world import ANA, SHOP, Inline
-
-
-def until(condition):
-    deadline = time.monotonic() + 60
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.02)
+from tests.servers import until
 
 
 @pytest.fixture

@@ -50,7 +50,7 @@ def rollback(
     config: session.ConfigPath = session.DEFAULT_CONFIG,
 ) -> None:
     """Restore the prices that a person last set, or those of --since, and pause what was restored."""
-    from agent.cycle.writing import write_due
+    from agent.cycle.turns import write_now
     from agent.services import rollback as service
     from agent.services import status
     from agent.store.tables import Purpose, WriteState
@@ -70,7 +70,7 @@ def rollback(
         session.say(f"Prices to restore: {len(restores):,}. Get them with `pricepilot suggestions export`.")
         return
 
-    error = write_due(agent, shop)
+    error = write_now(agent, shop, "rollback")
     writes = status.recent_writes(agent, shop, limit=None, since=stored.now)
     left = [write for write in writes if write.purpose == Purpose.ROLLBACK and write.state != WriteState.LIVE]
     session.say(f"Prices restored and read back: {len(restores) - len(left):,}")

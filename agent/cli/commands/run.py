@@ -73,20 +73,40 @@ def demo(port: Annotated[int, typer.Option(min=0, max=65535, help="0 takes any f
 
 
 def _run_once(agent: "Agent") -> bool:
+    from agent.cycle.inbox import discover_shops
+    from agent.cycle.turns import CycleRequest
+    from agent.lease import Lease
+    from agent.services import imports
+    from agent.services.status import overview
+
+    started = agent.clock()
+    discover_shops(agent)
+    shop_ids = [shop.id for shop in agent.shops()]
+    with Lease(agent, "run --once") as lease:
+        if not lease.acquire():
+            session.say(f"Waiting for {lease.rival}, which is running these shops.")
+        if lease.wait(CycleRequest(agent, shop_ids).is_met):
+            _cycle_each(lease.agent, shop_ids)
+
+    for shop_id in shop_ids:
+        for file in reversed(imports.listing(agent, shop_id)):
+            if file.created_at >= started:
+                session.say(f"{shop_id}: {imports.describe(file)}")
+    shops = overview(agent)
+    print_status(agent, shops)
+    return not any(notice.kind in FAILURES for shop in shops for notice in shop.attention)
+
+
+def _cycle_each(agent: "Agent", shop_ids: list[str]) -> None:
     from concurrent.futures import ThreadPoolExecutor
 
     from rich.console import Console
     from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
 
-    from agent.cycle.inbox import discover_shops
     from agent.cycle.run import run_cycle
     from agent.cycle.workers import fit_executor
-    from agent.services import imports
-    from agent.services.status import overview
 
-    started, console = agent.clock(), Console(stderr=True)
-    discover_shops(agent)
-    shop_ids = [shop.id for shop in agent.shops()]
+    console = Console(stderr=True)
     columns = TextColumn("{task.description}", markup=False), BarColumn(), TimeElapsedColumn()
     with (
         Progress(*columns, console=console, transient=True, disable=not console.is_terminal) as progress,
@@ -96,20 +116,14 @@ def _run_once(agent: "Agent") -> bool:
 
         def cycle(shop_id: str) -> None:
             task = progress.add_task(shop_id, total=None)
-            run_cycle(
+            error = run_cycle(
                 agent, shop_id, fits, lambda step: progress.update(task, description=f"{shop_id}: {step}")
             )
+            if error and error != agent.shop(shop_id).state.cycle_error:
+                raise OSError(f"{shop_id}: {error}")  # the store could not even take the bad news
             progress.remove_task(task)
 
         try:
             list(threads.map(cycle, shop_ids))
         finally:
             agent.stopping.set()
-
-    for shop_id in shop_ids:
-        for file in reversed(imports.listing(agent, shop_id)):
-            if file.created_at >= started:
-                session.say(f"{shop_id}: {imports.describe(file)}")
-    shops = overview(agent)
-    print_status(agent, shops)
-    return not any(notice.kind in FAILURES for shop in shops for notice in shop.attention)

@@ -1,0 +1,121 @@
+"""Whether a shop's day costs the same in a large fleet as in a small one, and what a second worker adds."""
+
+import shutil
+import tempfile
+import time
+from concurrent.futures import Executor
+from pathlib import Path
+
+import polars as pl
+import psutil
+from distributed import Client
+from sqlalchemy import insert, select
+
+from agent.config import Config, DaemonSettings, DaskSettings
+from agent.context import Agent
+from agent.cycle.fitting import learn
+from agent.cycle.run import run_cycle
+from agent.cycle.workers import fit_executor
+from agent.daemon import Daemon
+from agent.services.status import overview
+from agent.store import tables
+from benchmarks.fleet import dask_cluster
+from benchmarks.fleet.shops import DAY, Clock, cpu_seconds, open_shop, require_success, settle, show
+from connectors.simulated import Scenario, SimulatedConnector, simulate
+
+FIRST = "shop-0"
+CLONED = (tables.segments, tables.skus, tables.costs, tables.posteriors, tables.suggestions)
+
+
+def shops(counts: list[int], skus: int) -> None:
+    """Each fleet is copies of one connected shop with a year of orders. The daemon takes it through a day."""
+    scenario = Scenario(skus=skus, experiment_days=0)
+    clock = Clock.after(scenario)
+    market = SimulatedConnector(scenario, 0, clock)
+    rows = []
+    with tempfile.TemporaryDirectory() as folder, fit_executor(DaemonSettings()) as fits:
+
+        def agent_in(name: str) -> Agent:
+            config = Config(data_dir=Path(folder, name)).model_copy(update={"store_url": None})
+            return Agent(config, clock, lambda *_: market)
+
+        first = agent_in("first")
+        open_shop(first, FIRST, market)
+        for _ in range(2):  # a cold fit, then a warm one, so that all is compiled
+            run_cycle(first, FIRST, fits)
+            clock.now += DAY
+        first.store.close()
+        for count in counts:
+            shutil.copytree(first.config.data_dir, Path(folder, str(count)))
+            agent = agent_in(str(count))
+            _clone(agent, count)
+            rows.append((count, *_day(agent, fits, count)))
+            shutil.rmtree(agent.config.data_dir)
+    each = ("seconds a shop", "daemon CPU", "worker CPU", "idle cycle CPU", "MB a shop")
+    show(("shops", *each, "overview ms", "daemon MB"), rows)
+    print(f"Time a shop, largest fleet over smallest: {rows[-1][1] / rows[0][1]:.2f} (target: 1.2 at most)")
+    print(f"The same in CPU time: {sum(rows[-1][2:4]) / sum(rows[0][2:4]):.2f}")
+
+
+def _clone(agent: Agent, count: int) -> None:
+    with agent.store.write() as db:
+        shop = db.execute(select(tables.shops)).mappings().one()
+        owned = {table: db.execute(select(table)).mappings().all() for table in CLONED}
+        for name in (f"shop-{number}" for number in range(1, count)):
+            db.execute(insert(tables.shops), {**shop, "id": name})
+            for table, rows in owned.items():
+                if copies := [{k: v for k, v in row.items() if k != "id"} | {"shop": name} for row in rows]:
+                    db.execute(insert(table), copies)
+
+
+class _Borrowed(Executor):
+    """Lends workers to a daemon, which would otherwise end them and their compiled programs."""
+
+    def __init__(self, fits: Executor) -> None:
+        self.submit = fits.submit
+
+
+def _day(agent: Agent, fits: Executor, count: int) -> tuple[float, ...]:
+    stored = sum(path.stat().st_size for path in agent.config.data_dir.glob("*.db*")) / 1e6
+    daemon = Daemon(agent, _Borrowed(fits))
+    before, started = cpu_seconds(), time.perf_counter()
+    daemon.start()
+    settle(daemon, 0.5)
+    seconds, after = time.perf_counter() - started, cpu_seconds()
+    daemon.stop()
+    agent.stopping.clear()
+    require_success(agent)
+    assert all(shop.state.closed_day == shop.today - DAY for shop in agent.shops())
+
+    started = time.process_time()
+    for shop in agent.shops()[:10]:
+        run_cycle(agent, shop.id, fits)
+    idle = (time.process_time() - started) / min(count, 10)
+    started = time.perf_counter()
+    overview(agent)
+    listing = (time.perf_counter() - started) * 1000
+    used = [(end - start) / count for start, end in zip(before, after, strict=True)]
+    agent.store.close()
+    return seconds / count, *used, idle, stored / count, listing, psutil.Process().memory_info().rss / 1e6
+
+
+def workers(fits: int, skus: int) -> None:
+    """Daily updates through a real scheduler, on one worker and then on two, each held to a core."""
+    panel = simulate(Scenario(skus=skus), 0).panel()
+    previous = learn(panel.filter(pl.col("date") < pl.max("date")), None, None, 0).fit
+    rows = []
+    with (
+        dask_cluster.running() as cluster,
+        Client(cluster.address) as client,
+        fit_executor(DaemonSettings(dask=DaskSettings(address=cluster.address))) as executor,
+    ):
+        for count, core in enumerate(psutil.Process().cpu_affinity()[:2], start=1):
+            cluster.add_worker(core)
+            client.wait_for_workers(count)
+            client.run(learn, panel, previous, None, 0)  # each compiles before the timing
+            started = time.perf_counter()
+            updates = [executor.submit(learn, panel, previous, None, 0) for _ in range(fits)]
+            assert not any(update.result().failure for update in updates)
+            rows.append((count, fits / (time.perf_counter() - started)))
+    show(("workers", "daily updates a second"), rows)
+    print(f"Two workers over one: {rows[-1][1] / rows[0][1]:.2f} (target: 1.7 at least)")
