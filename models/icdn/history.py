@@ -70,6 +70,7 @@ class History:
 
         scales = _CONTROLS | dict.fromkeys(context.other_controls, 1)
         controls = {name: scale * features[name] for name, scale in scales.items() if name in features}
+        controls = {name: values for name, values in controls.items() if values[usable].any()}
         for n, days in enumerate(calendar_features(grid.dates, grid.period_days).T):
             controls[f"calendar {n}"] = np.broadcast_to(days.astype(np.float32), grid.shape)
         series = grid.series.select(
@@ -98,7 +99,7 @@ class History:
                 "recent price": features["lag"],
                 "recent nudge": features["lag"] - features["lag_bias"],
             },
-            controls={name: values for name, values in controls.items() if values[usable].any()},
+            controls=controls,
             knots=_knots(log_price, usable),
             category=category,
         )

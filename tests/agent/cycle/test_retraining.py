@@ -34,8 +34,8 @@ def test_a_shop_with_too_little_is_told_so_and_not_tried_until_it_has_more(file_
 def test_icdn_is_retrained_every_four_weeks_and_steers_prices_only_after_winning(tmp_path, monkeypatch):
     world = World(tmp_path, by_api=False)
     shops.create_shop(world.agent, SHOP, ANA, seed=1, currency="THB")
-    sales = shop(-4.0).with_columns(pl.col("price").round(2))
-    cut = sales["date"].max() - timedelta(90)
+    sales = shop(-4.0, days=300, pull=3.0).with_columns(pl.col("price").round(2))
+    cut = sales["date"].max() - timedelta(130)
 
     def add_through(days):
         world.clock.now = datetime.combine(cut + timedelta(days + 1), time(6), UTC)
@@ -52,7 +52,7 @@ def test_icdn_is_retrained_every_four_weeks_and_steers_prices_only_after_winning
 
     add_through(27)
     assert (SHOP, ICDN) not in retraining.due(world.agent)
-    add_through(60)
+    add_through(100)
     retrain_all(world)
     assert slow_models.demand_map(world.agent, SHOP).warm and uses_icdn()
     assert "forecast better than" in slow_models.cross_effects_verdict(world.agent, SHOP)
@@ -60,10 +60,10 @@ def test_icdn_is_retrained_every_four_weeks_and_steers_prices_only_after_winning
     def fail(*_):
         raise FitFailed("no luck")
 
-    add_through(90)
+    add_through(130)
     monkeypatch.setattr(retraining, "train_icdn", fail)
     retrain_all(world)
-    assert slow_models.demand_map(world.agent, SHOP).last_date == cut + timedelta(60) and not uses_icdn()
+    assert slow_models.demand_map(world.agent, SHOP).last_date == cut + timedelta(100) and not uses_icdn()
 
     imports.undo(world.agent, SHOP, imports.listing(world.agent, SHOP)[1].id, ANA)
     with pytest.raises(NotEnoughData):
