@@ -14,6 +14,7 @@ from pydantic import AfterValidator, BaseModel, Field, SecretStr, ValidationErro
 from pydantic_settings import BaseSettings, PydanticBaseSettingsSource, SettingsConfigDict
 
 from connectors.errors import InputError
+from policies.economics import LARGEST_PRICE
 from policies.limits import Limits
 
 TEMPLATE = Path(__file__).with_name("config.toml")
@@ -40,7 +41,8 @@ def _check_currency(code: str) -> str:
     return code.upper()
 
 
-Share = Annotated[Decimal, Field(ge=0, lt=1)]
+Share = Annotated[Decimal, Field(ge=0, le=Decimal("0.999"))]  # any nearer to 1 could be stored as 1
+Step = Annotated[Decimal, Field(lt=LARGEST_PRICE)]
 
 
 class Section(BaseModel, frozen=True, extra="forbid"):
@@ -54,8 +56,8 @@ class LimitSettings(Section, frozen=True):
     max_drift: Decimal = Limits.max_drift
     max_nudge: Decimal = Limits.max_nudge
     max_changes_per_day: int = Limits.max_changes_per_day
-    endings: tuple[Decimal, ...] = ()
-    price_step: Decimal | None = None
+    endings: tuple[Step, ...] = ()
+    price_step: Step | None = None
     max_variation_ratio: Decimal | None = None
 
     def within(self, price_step: Decimal, max_variation_ratio: Decimal | None = None) -> Limits:
@@ -131,6 +133,7 @@ class DaemonSettings(Section, frozen=True):
     shop_threads: Annotated[int, Field(ge=1, le=16)] = 4
     fit_workers: Annotated[int, Field(ge=1)] = 1
     fit_minutes: Annotated[float, Field(gt=0)] = 30
+    retrain: bool = True  # the neural and the ad model
     lease_seconds: Annotated[float, Field(ge=5, le=3600)] = 60
     dask: DaskSettings | None = None
 

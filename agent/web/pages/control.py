@@ -68,8 +68,8 @@ def roll_back(
 def changes_page(visit: Viewer, shop: str) -> Response:
     counts = status.overview(visit.agent, [shop])[0].counts
     writes = status.recent_writes(visit.agent, shop, limit=SHOWN)
-    names = products.names(visit.agent, shop)
-    return visit.page("changes.html", counts=counts, writes=writes, names=names, shown=SHOWN)
+    names, stale = products.names(visit.agent, shop), pauses.staleness(visit.shop)
+    return visit.page("changes.html", stale=stale, counts=counts, writes=writes, names=names, shown=SHOWN)
 
 
 @router.post("/shops/{shop}/changes/export", max_body_size=LARGEST_UPLOAD)

@@ -7,7 +7,7 @@ from fastapi import APIRouter, Form, Response, UploadFile
 
 from agent.services import identity, imports, status
 from agent.web.api.data import Merge, Split
-from agent.web.fields import LARGEST_UPLOAD, MOST_FILES, Id, describe_refusals, uploads
+from agent.web.fields import LARGEST_UPLOAD, MOST_FILES, Id, uploads
 from agent.web.formats import count
 from agent.web.pages.overview import is_working
 from agent.web.visit import Admin, Approver, Viewer
@@ -28,11 +28,12 @@ class SplitForm(Split, extra="ignore"):
 
 @router.get("/files")
 def files_page(visit: Viewer, shop: str) -> Response:
+    stored = imports.listing(visit.agent, shop)
     return visit.page(
         "files.html",
         standing=status.overview(visit.agent, [shop])[0],
-        imports=imports.listing(visit.agent, shop),
-        working=[visit.shop] if is_working(visit.shop) else [],
+        imports=stored,
+        working=[visit.shop] if stored and is_working(visit.shop) else [],
         suffixes=sorted(SUFFIXES),
         limits={"upload": LARGEST_UPLOAD, "files": MOST_FILES, "unpacked": MAX_BYTES},
     )
@@ -50,11 +51,12 @@ def import_files(visit: Approver, shop: str, files: list[UploadFile]) -> Respons
     if not read:
         raise InputError(refused[0][1])
     held = sum(each.note is not None for each in read)
-    message = f"Imported {count(sum(not each.repeated for each in read) - held, 'file')}."
+    new = sum(not each.repeated for each in read) - held
+    message = f"Imported {count(new, 'file')}." if new else "Nothing new was imported."
     if held:
-        message += f" Held for you to review: {held}."
+        message += f" Held below for you to review: {count(held, 'file')}."
     if refused:
-        message += f" Not imported: {describe_refusals({name: 'unreadable.' for name, _ in refused})}"
+        message += f" Not imported: {', '.join(name for name, _ in refused)}."
     return visit.go_in_shop("files", message, "warn" if held or refused else "good")
 
 

@@ -5,13 +5,14 @@ from typing import Annotated, Any
 
 from fastapi import APIRouter, HTTPException, Query, Response
 
-from agent.services import estimates, history, products, status, stops, suggestions
+from agent.services import costs, estimates, history, products, status, stops, suggestions
 from agent.web import figures
 from agent.web.errors import attempt
 from agent.web.fields import PageNumber, Problem
 from agent.web.visit import Viewer, Visit
 from connectors.errors import InputError
 from models.errors import NotEnoughData
+from policies.advice import Withheld
 
 router = APIRouter(prefix="/shops/{shop}")
 
@@ -62,7 +63,14 @@ def product_page(visit: Viewer, shop: str, sku: Annotated[str, Query(max_length=
         rivals=attempt(lambda: products.rivals(agent, shop, sku)),
         rival_cut=products.RIVAL_CUT,
         names=products.names(agent, shop),
-        past=figures.history(history.sku_history(agent, shop, sku), visit.shop),
+        doubt=costs.doubtful(agent, shop).get(sku) if row.withheld == Withheld.DOUBTFUL_COST else None,
         writes=status.recent_writes(agent, shop, sku, limit=RECENT_WRITES),
         is_paused=any(each.sku == sku for each in stops.standing_pauses(agent, [shop], of_skus=True)),
     )
+
+
+@router.get("/product/history")
+def history_charts(visit: Viewer, shop: str, sku: str) -> Response:
+    """Fetched after the page shows, since it reads all of the shop's orders."""
+    charts = figures.history(history.sku_history(visit.agent, shop, sku), visit.shop)
+    return visit.fragment("history.html", charts=charts)

@@ -6,8 +6,9 @@
 import { afterDecision } from "./keys.js";
 
 const OFFLINE = "pricepilot is not answering. Check that it is running, and try again.";
-const FIRST_WAIT = 700;
-const LONGEST_WAIT = 20000;
+const FIRST_WAIT = 250;
+const LONGEST_WAIT = 15000;
+const DOWNLOAD_WAIT = 700;
 const watched = new Set();
 const sleep = (time) => new Promise((resolve) => setTimeout(resolve, time));
 
@@ -43,7 +44,7 @@ function say(form, message) {
 async function save(answer) {
   const [, download] = answer.headers.get("Content-Disposition").match(/filename="(.*)"/);
   Object.assign(document.createElement("a"), { href: URL.createObjectURL(await answer.blob()), download }).click();
-  await sleep(FIRST_WAIT); // lets the download start
+  await sleep(DOWNLOAD_WAIT); // lets the download start
   location.reload();
 }
 
@@ -80,7 +81,7 @@ function isInUse(element) {
 async function watch(id) {
   watched.add(id);
   const marker = () => document.querySelector(`[data-watch="${id}"]`);
-  for (let wait = FIRST_WAIT; marker(); wait = Math.min(wait * 1.2, LONGEST_WAIT)) {
+  for (let wait = FIRST_WAIT; marker(); wait = Math.min(wait * 1.3, LONGEST_WAIT)) {
     await sleep(wait);
     if (document.hidden || !marker()) continue;
     const html = await ask(marker().dataset.from ?? location.href).then((answer) => answer.text(), () => "");

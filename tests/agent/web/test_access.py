@@ -20,7 +20,7 @@ LEAST_ROLE = {
     "viewer": """
         GET / /queue /queue/{id} /audit /pauses /account /reference ~ ~/products ~/product ~/changes
         GET ~/experiments ~/promotions ~/what-if ~/trust ~/ads ~/files ~/costs ~/costs/sheet ~/vouchers
-        GET ~/rollback ~/identity ~/settings
+        GET ~/product/history ~/rollback ~/identity ~/settings
         POST /signout /account/password /account/tokens /account/tokens/{id}/revoke
         GET /api/suggestions /api/suggestions/export /api/suggestions/{id} /api/shops /api/audit /api/pauses
         GET /api~ /api~/settings /api~/skus /api~/elasticities /api~/demand /api~/history /api~/writes

@@ -85,6 +85,9 @@ def test_settings_costs_vouchers_and_aliases(api, api_shop):
         == "0.02"
     )
     assert api.patch(f"{HOME}/settings", json={"actor": "someone"}).status_code == 400
+    for absurd in ({"price_step": "1e400"}, {"endings": ["1e400"]}):
+        assert api.patch(f"{HOME}/settings", json={"limits": absurd}).status_code == 400
+    assert api.patch(f"{HOME}/costs", json={"sku": sku, "fee_rate": "0.9999999"}).status_code == 400
     cheap = str(round(api_shop.sku(sku).cost / 100, 2))
     assert ok(api.patch(f"{HOME}/costs", json={"sku": sku, "cost": cheap}))["doubt"]
     assert ok(api.post(f"{HOME}/costs/confirm", json={})) == [sku]

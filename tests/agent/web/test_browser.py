@@ -204,3 +204,4 @@ def test_the_demo_switches_mode_and_fits_a_phone(page):
         for path in [*paths, "shops/tea-house/product?sku=S00001"]:
             assert page.goto(f"{address}/{path}").ok
             assert page.evaluate("document.documentElement.scrollWidth") <= PHONE["width"], path
+        expect(page.locator("#history .legend").first).to_contain_text("Experiment")

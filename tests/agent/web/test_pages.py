@@ -7,9 +7,10 @@ import openpyxl
 import pytest
 from sqlalchemy import update
 
-from agent.services import shops
+from agent.services import identity, shops
 from agent.store import tables
 from agent.web.app import create_app
+from connectors.panel.identity import Alias, Conflict
 from tests.agent.web.clients import signed_in, submit
 from tests.agent.world import ANA, SHOP
 
@@ -31,7 +32,7 @@ def crawl(client, *starts):
             answer = client.get(address, follow_redirects=True)
             assert answer.status_code == 200, (address, answer.text)
             pages[kind] = answer.text if "html" in answer.headers["content-type"] else ""
-            waiting += map(html.unescape, re.findall(r'(?:href|src)="(/[^"#]*)', pages[kind]))
+            waiting += map(html.unescape, re.findall(r'(?:href|src|data-from)="(/[^"#]*)', pages[kind]))
     return pages
 
 
@@ -133,3 +134,20 @@ def test_a_file_from_another_system_is_read_after_naming_its_columns(empty):
     files = [orders, ("files", ("costs.csv", b"sku,cost\nA,4\n")), ("files", ("photo.xlsx", b"\xff\xd8"))]
     assert "Import 2 files" in submit(mali, "/shops/nha-xinh/files/preview", files)
     assert "Imported 2 files. Not imported: photo.xlsx" in submit(mali, "/shops/nha-xinh/files", files)
+
+
+def test_a_code_that_covers_two_things_is_split_or_accepted(file_shop):
+    conflict = Conflict(("X",), "X covers two things.", (Alias("X-5", code="X", variation_name="5 pack"),))
+    with file_shop.agent.changing(SHOP) as (db, shop):
+        shop.save(db, conflicts=identity.CONFLICTS.dump_python([conflict], mode="json"))
+    mali = signed_in(create_app(file_shop.agent), "mali")
+    assert "X covers two things." in mali.get(f"{HOME}/identity").text
+    assert "X counts as <strong>X<" in submit(mali, f"{HOME}/identity/settle", skus="X")
+    assert "X · 5 pack counts as <strong>X-5" in submit(mali, f"{HOME}/identity/settle", skus="X", fix="true")
+
+
+def test_an_experiment_is_drafted_started_and_stopped(mali):
+    page = submit(mali, f"{HOME}/experiments", days=28, smallest=3, largest=5, skus="")
+    start = re.search(r'action="([^"]*/approve)"', page)[1]
+    assert "Expected cost" in page and "Running" in submit(mali, start)
+    assert "Earlier plans" in submit(mali, start.replace("approve", "stop"))
