@@ -25,6 +25,7 @@ from connectors.errors import InputError
 
 RETRY = timedelta(minutes=5)
 SILENT_TICKS = 12
+NEVER = datetime.min.replace(tzinfo=UTC)
 
 log = structlog.get_logger()
 
@@ -74,7 +75,7 @@ class Daemon:
     def is_idle(self) -> bool:
         if self.is_busy() or writing.shops_with_work(self.agent):
             return False
-        return not any(self._cycle_is_due(shop) for shop in self.agent.shops()) and not self.is_busy()
+        return not self._due_cycles() and not self.is_busy()
 
     def _tick(self) -> None:
         try:
@@ -98,13 +99,21 @@ class Daemon:
         for shop_id in writing.shops_with_work(agent):
             self._launch("write", shop_id, lambda shop_id: writing.write_due(agent, shop_id))
         inbox.discover_shops(agent)
-        for shop in agent.shops():
-            if ("cycle", shop.id) not in self._running and self._cycle_is_due(shop):
-                self._launch("cycle", shop.id, lambda shop_id: run_cycle(agent, shop_id, self._fits))
-        if self._lulls.allow(time.monotonic(), busy=any(kind == "cycle" for kind, _ in self._running.copy())):
+        for shop_id in self._due_cycles():
+            self._launch("cycle", shop_id, lambda shop_id: run_cycle(agent, shop_id, self._fits))
+        cycling = any(kind == "cycle" for kind, _ in self._running.copy())
+        if self._settings.retrain and self._lulls.allow(time.monotonic(), cycling):
             self._launch("retrain", "", lambda _: retraining.retrain_next(agent, self._fits))
 
-    def _cycle_is_due(self, shop: Shop) -> bool:
+    def _due_cycles(self) -> list[str]:
+        """The longest waiting first."""
+        running = self._running.copy()  # before the read, or a cycle that ends meanwhile would seem due
+        resting = [shop for shop in self.agent.shops() if ("cycle", shop.id) not in running]
+        news = inbox.with_news(self.agent, resting)
+        due = [shop for shop in resting if self._is_due(shop, shop.id in news)]
+        return [shop.id for shop in sorted(due, key=lambda shop: shop.state.cycled_at or NEVER)]
+
+    def _is_due(self, shop: Shop, has_news: bool) -> bool:
         state, interval = shop.state, timedelta(minutes=self._settings.cycle_minutes)
         if state.cycled_at is None:
             return True
@@ -113,9 +122,9 @@ class Daemon:
             return True
         try:
             new_day = state.cycled_at < shop.midnight(shop.today)
-            changed = state.cycled_revision != state.revision or inbox.has_news(self.agent, shop)
-        except (InputError, OSError):
+        except InputError:
             return False  # its next timed cycle reports the cause
+        changed = has_news or state.cycled_revision != state.revision
         return new_day or (changed and not state.cycle_error)
 
     def _launch(self, kind: str, shop_id: str, work: Callable[[str], object]) -> None:

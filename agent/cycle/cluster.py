@@ -1,13 +1,19 @@
 """Fits on a Dask cluster. It gets panels and posteriors, never a secret, the store or a marketplace."""
 
+# mypy: allow-untyped-calls
+
 import threading
 import time
 from collections.abc import Callable
 from concurrent.futures import CancelledError, Executor, Future, ThreadPoolExecutor
 from contextlib import suppress
+from functools import partial
 from typing import Any, TypeVar
+from uuid import uuid4
 
+import dask.config
 from distributed import Client, KilledWorker, Security
+from distributed.protocol.pickle import dumps, loads
 
 from agent.config import DaskSettings
 from models.errors import FitFailed
@@ -23,13 +29,15 @@ class Cluster(Executor):
     """Dask runs a dead worker's task again on another. A dead scheduler fails its fits, until it is back."""
 
     def __init__(self, settings: DaskSettings, timeout_seconds: float) -> None:
+        # The panel has to travel with its task, for that to start again when a worker dies.
+        dask.config.set({"distributed.admin.large-graph-warning-threshold": "2GB"})
         self._settings, self._timeout = settings, timeout_seconds
         self._threads = ThreadPoolExecutor(MOST_AT_ONCE, "fit")
         self._client: Client | None = None
         self._closed, self._connecting = False, threading.Lock()
 
     def submit(self, fn: Callable[..., Result], /, *args: Any, **kwargs: Any) -> Future[Result]:
-        return self._threads.submit(self._run, _Call(fn, args, kwargs))
+        return self._threads.submit(self._run, partial(fn, *args, **kwargs))
 
     def shutdown(self, wait: bool = True, *, cancel_futures: bool = False) -> None:
         self._closed = True
@@ -37,11 +45,13 @@ class Cluster(Executor):
         with self._connecting:
             self._disconnect()
 
-    def _run(self, call: "_Call") -> Any:
+    def _run(self, call: Callable[[], Any]) -> Any:
         client, deadline = self._connected(), time.monotonic() + self._timeout
         task = None
         try:
-            task = client.submit(call, pure=False)
+            # As bytes behind a lambda, or the scheduler would import pricepilot and unpack the panel.
+            work = dumps(call)
+            task = client.submit(lambda data: loads(data)(), work, key=f"fit-{uuid4().hex}")
             while not task.done():
                 if self._closed or client.status != "running":
                     raise CancelledError
@@ -86,17 +96,6 @@ class Cluster(Executor):
             with suppress(OSError):
                 self._client.close(CONNECT_SECONDS)
         self._client = None
-
-
-class _Call:
-    """Opaque to Dask, which would otherwise take the arguments apart in search of tasks."""
-
-    def __init__(self, fn: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
-        self.__name__, self._call = fn.__name__, (fn, args, kwargs)
-
-    def __call__(self) -> Any:
-        fn, args, kwargs = self._call
-        return fn(*args, **kwargs)
 
 
 def _security(settings: DaskSettings) -> Security | None:

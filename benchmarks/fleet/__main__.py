@@ -2,6 +2,7 @@
 
 import argparse
 import logging
+import os
 
 from agent.logs import configure_logs
 from benchmarks.fleet import kills, scale, soak, speed
@@ -31,6 +32,8 @@ def main() -> None:
     task(speed.commands, "every command, at these numbers of SKUs", sizes=[50, 3000])
     task(speed.stages, "every stage of a cycle, at these numbers of SKUs", sizes=[50, 400, 3000])
     options = vars(parser.parse_args())
+    if any(name.upper().startswith("PRICEPILOT_") for name in os.environ):
+        parser.error("unset the PRICEPILOT_ variables, which could send simulated shops to a real store")
     configure_logs(logging.ERROR)
     if found := options.pop("run")(**options):
         print(f"No fault found. Kills by stage: {dict(found)}")

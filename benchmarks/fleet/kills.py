@@ -34,6 +34,8 @@ def kills(count: int, seed: int = 0, store_url: str | None = None) -> Counter[st
         stage, clock = Stage(Path(folder), store_url, cluster.address), Clock.after(SCENARIO)
         market = stage.market(clock)
         agent, first_prices = stage.agent(market, clock), _prices(market)
+        if agent.shops():
+            raise RuntimeError("the store must be empty")
         for shop_id in (BY_API, BY_FILE):
             open_shop(agent, shop_id, market)
 

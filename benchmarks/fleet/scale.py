@@ -36,7 +36,7 @@ def shops(counts: list[int], skus: int) -> None:
     with tempfile.TemporaryDirectory() as folder, fit_executor(DaemonSettings()) as fits:
 
         def agent_in(name: str) -> Agent:
-            config = Config(data_dir=Path(folder, name)).model_copy(update={"store_url": None})
+            config = Config(data_dir=Path(folder, name), daemon=DaemonSettings(retrain=False, tick_seconds=1))
             return Agent(config, clock, lambda *_: market)
 
         first = agent_in("first")

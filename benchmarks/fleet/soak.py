@@ -34,7 +34,7 @@ def soak(days: int, skus: int, window: int) -> None:
     market = SimulatedConnector(scenario, 0, clock)
     rows = []
     with tempfile.TemporaryDirectory() as folder:
-        config = Config(data_dir=Path(folder)).model_copy(update={"store_url": None})
+        config = Config(data_dir=Path(folder))
         agent = Agent(config, clock, lambda *_: market)
         open_shop(agent, SHOP, market, history_days=window)
         with fit_executor(config.daemon) as fits:

@@ -137,7 +137,7 @@ def _time_cycles(skus: int) -> Iterator[tuple[str, dict[str, float]]]:
     market = SimulatedConnector(scenario, SEED, clock)
     market.listings()
     with tempfile.TemporaryDirectory() as folder:
-        config = Config(data_dir=Path(folder)).model_copy(update={"store_url": None})
+        config = Config(data_dir=Path(folder))
         agent = Agent(config, clock, lambda *_: market)
         open_shop(agent, SHOP, market)
         with fit_executor(config.daemon) as fits:

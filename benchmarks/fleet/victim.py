@@ -51,7 +51,7 @@ class Stage:
     dask: str
 
     def agent(self, market: SimulatedConnector, clock: Clock) -> Agent:
-        daemon = DaemonSettings(tick_seconds=0.05, dask=DaskSettings(address=self.dask))
+        daemon = DaemonSettings(tick_seconds=0.05, retrain=False, dask=DaskSettings(address=self.dask))
         config = Config.model_validate(
             {"data_dir": self.folder, "store_url": self.store_url, "daemon": daemon}
         )

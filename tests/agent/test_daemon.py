@@ -12,7 +12,7 @@ from tests.servers import until
 
 @pytest.fixture
 def daemon(api_shop):
-    quick = {"server": ServerSettings(port=0), "daemon": DaemonSettings(tick_seconds=0.05)}
+    quick = {"server": ServerSettings(port=0), "daemon": DaemonSettings(tick_seconds=0.05, retrain=False)}
     api_shop.agent.config = api_shop.config.model_copy(update=quick)
     return Daemon(api_shop.agent, Inline())
 

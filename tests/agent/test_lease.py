@@ -2,10 +2,13 @@ import subprocess
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
+from datetime import timedelta
 
 import pytest
 from pydantic import SecretStr
+from typer.testing import CliRunner
 
+from agent.cli import app, session
 from agent.config import DaemonSettings
 from agent.context import Agent
 from agent.cycle import writing
@@ -29,7 +32,7 @@ sys.stdin.read()
 
 def another(world, lease_seconds=30, folder=None):
     """A second process's agent; with a folder of its own, a second machine's."""
-    settings = DaemonSettings.model_construct(tick_seconds=0.02, lease_seconds=lease_seconds)
+    settings = DaemonSettings.model_construct(tick_seconds=0.02, retrain=False, lease_seconds=lease_seconds)
     url = SecretStr(world.config.database_url)
     changes = {"daemon": settings, "store_url": url, "data_dir": folder or world.config.data_dir}
     return Agent(world.config.model_copy(update=changes), world.clock, lambda *_: world.market)
@@ -128,3 +131,27 @@ def test_a_second_daemon_stands_by_takes_approvals_and_then_takes_over(api_shop)
         first.stop()
         second.stop()
     assert api_shop.market.sent == [{one.sku: one.price}, {two.sku: two.price}]
+
+
+@pytest.mark.parametrize("command", ["run --once", "rollback"])
+def test_a_command_beside_a_daemon_leaves_the_work_to_it(api_shop, monkeypatch, command):
+    base, best = api_shop.market.prices(), api_shop.approve_best()
+    daemon, terminal = Daemon(another(api_shop), Inline()), another(api_shop)
+    terminal._connect = lambda *_: pytest.fail("the command went to the marketplace itself")
+    started = time.monotonic()
+    terminal.clock = daemon.agent.clock = lambda: (
+        api_shop.clock() + timedelta(seconds=time.monotonic() - started)
+    )
+    monkeypatch.setattr(session, "open_agent", lambda _: terminal)
+    daemon.start()
+    try:
+        until(lambda: api_shop.fate(best).write_state == "live")
+        cycled_at = api_shop.state.cycled_at
+        result = CliRunner().invoke(app, command.split(), catch_exceptions=False)
+        assert result.exit_code == 0, result.output
+        if command == "rollback":
+            assert api_shop.market.prices() == base and "read back: 1" in result.output
+        else:
+            assert api_shop.state.cycled_at > cycled_at and "Waiting for `pricepilot run`" in result.output
+    finally:
+        daemon.stop()

@@ -121,7 +121,7 @@ def test_a_full_disk_stops_the_cycle_by_name_and_loses_nothing(api_shop, spare_p
 @pytest.mark.system
 def test_the_database_crashes_just_after_a_price_is_sent(tmp_path):
     with postgres_running() as server:
-        quick = DaemonSettings(tick_seconds=0.05)
+        quick = DaemonSettings(tick_seconds=0.05, retrain=False)
         world = World(tmp_path, by_api=True, store_url=server.new_database(), daemon=quick)
         world.open_shop()
 

@@ -47,7 +47,7 @@ def test_each_rule_has_a_runbook_entry_and_a_case_in_which_it_fires():
 @pytest.mark.system
 def test_a_real_prometheus_scrapes_the_daemon_and_the_drift_alert_fires(tmp_path):
     binary, port = program("prometheus"), free_port()
-    quick = {"server": ServerSettings(port=0), "daemon": DaemonSettings(tick_seconds=0.05)}
+    quick = {"server": ServerSettings(port=0), "daemon": DaemonSettings(tick_seconds=0.05, retrain=False)}
     world = World(tmp_path / "data", by_api=True, **quick)
     world.open_shop()
     world.start_experiment(days=120)

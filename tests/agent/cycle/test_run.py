@@ -156,7 +156,7 @@ def test_the_drop_folder_reads_each_file_once_and_retries_a_refused_one_with_new
     (folder / "more.csv.part").write_text("order_id,da")
     inbox.discover_shops(empty.agent)
     inbox.take_files(empty.agent, SHOP)
-    assert "refused file" in empty.notices and not inbox.has_news(empty.agent, empty.agent.shop(SHOP))
+    assert "refused file" in empty.notices and not inbox.with_news(empty.agent, empty.agent.shops())
 
     shops.update_shop(empty.agent, SHOP, ANA, columns={"sku": "Ding"})
     inbox.take_files(empty.agent, SHOP)

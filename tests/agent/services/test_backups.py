@@ -59,6 +59,15 @@ def test_a_write_that_was_waiting_never_goes_out_but_nudges_still_end(api_shop):
     assert "Restored from a backup" in api_shop.status.paused["person"]
 
 
+def test_nudges_that_began_after_the_backup_end_too(api_shop):
+    base, path = api_shop.market.prices(), backups.back_up(api_shop.agent)
+    api_shop.start_experiment()
+    assert api_shop.market.prices() != base
+    backups.restore(api_shop.agent, path, ANA)
+    api_shop.cycle()
+    assert api_shop.market.prices() == base and not api_shop.audited("price changed by a person")
+
+
 @pytest.mark.parametrize(
     ("spoil", "message"),
     [
