@@ -93,17 +93,5 @@ def truth(scenarios: str = "inelastic,elastic,confounded,clean", seeds: int = 5,
             )
 
 
-@app.command()
-def scale(skus: str = "400,4000") -> None:
-    """CPU time of a cold and a warm fit on a year of days, once compiled."""
-    fitting.fit(simulate(SCENARIOS["small"], 0).panel())
-    for count in map(int, skus.split(",")):
-        panel, previous = simulate(replace(SCENARIOS["confounded"], skus=count), 0).panel(), None
-        for kind in ("cold", "warm"):
-            began = time.process_time()
-            previous = fitting.fit(panel, previous)
-            print(f"{count:,} SKUs, {kind}: {time.process_time() - began:.1f} s", flush=True)
-
-
 if __name__ == "__main__":
     app()
