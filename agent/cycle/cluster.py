@@ -65,6 +65,8 @@ class Cluster(Executor):
         except (CancelledError, OSError):
             if self._closed:
                 raise CancelledError from None
+            if task is not None and task.status == "error":
+                raise  # the fit's own
             raise FitFailed(f"the Dask scheduler at {self._settings.address} went away") from None
         finally:
             if task is not None:
