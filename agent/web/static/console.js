@@ -2,6 +2,7 @@
 //   data-into="ID"    the answer replaces that element
 //   data-confirm      ask first
 //   data-whole-page   leave the form to the browser
+//   data-outdates     typing here removes the element that this selects
 //   data-watch="ID"   fetch that element again (from data-from, or this page) for as long as this is there
 import { afterDecision } from "./keys.js";
 
@@ -122,6 +123,7 @@ document.addEventListener("change", ({ target }) => {
 });
 
 document.addEventListener("input", ({ target }) => {
+  if (target.dataset.outdates) document.querySelector(target.dataset.outdates)?.remove();
   const row = target.closest(".cost");
   row?.classList.add("changed");
   if (row) row.querySelector("button").textContent = "Save";

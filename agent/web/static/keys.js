@@ -56,6 +56,11 @@ document.addEventListener("keydown", (event) => {
   KEYS[code]();
 });
 
+// By the second half of a double click, the list may have scrolled another row's button under the pointer.
+document.addEventListener("click", (event) => {
+  if (event.detail > 1 && event.target.matches(".verdict button")) event.preventDefault();
+});
+
 document.addEventListener("change", ({ target }) => {
   if (target.matches("[data-select-all]")) for (const box of all("[name=ids]")) box.checked = target.checked && !box.disabled;
   countSelected();

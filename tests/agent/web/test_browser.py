@@ -26,6 +26,11 @@ PATIENCE = 180_000  # milliseconds: a first fit has to compile
 PHONE = {"width": 360, "height": 740}
 
 
+@pytest.fixture
+def database():
+    """SQLite alone: the tests without a browser cover both databases."""
+
+
 @pytest.fixture(scope="module")
 def browser():
     expect.set_options(timeout=PATIENCE)

@@ -114,8 +114,8 @@ def test_a_token_never_outranks_or_outlives_its_operator(app, empty):
 def test_no_secret_is_stored(app, empty):
     join(app)
     secret = tokens.create(empty.agent, "mali", "test", "script")
-    stored = b"".join(path.read_bytes() for path in empty.config.data_dir.glob("pricepilot.db*"))
-    assert b"$argon2id$" in stored and secret.encode() not in stored and PASSWORD.encode() not in stored
+    stored = repr([list(map(tuple, empty.rows(table))) for table in access.metadata.tables.values()])
+    assert "$argon2id$" in stored and secret not in stored and PASSWORD not in stored
 
 
 def test_cookies_and_headers_are_strict(app, empty):
