@@ -85,15 +85,14 @@ class Posterior:
         sd = np.sqrt(variance)
         experiment, history, prior = self.shares.T
         unmoved = ~(self.context.highest_price > self.context.lowest_price)
-        evidence = np.select(
-            [unmoved, prior > PRIOR_LED_SHARE, experiment > EXPERIMENT_LED_SHARE],
-            [
-                "prior-led: its price never moved",
-                "prior-led: too little evidence of its own",
-                "experiments and history",
-            ],
-            "mostly its own history",
-        )
+        borrowed, tested = prior > PRIOR_LED_SHARE * (prior + history), experiment > EXPERIMENT_LED_SHARE
+        cases = {
+            "prior-led: its price never moved": unmoved,
+            "similar SKUs, checked by experiments": borrowed & tested,
+            "prior-led: too little evidence of its own": borrowed,
+            "its own history, checked by experiments": tested,
+        }
+        evidence = np.select(list(cases.values()), list(cases), "its own history and similar SKUs")
         columns = {
             "elasticity": mean,
             "lower": mean - Z_90 * sd,

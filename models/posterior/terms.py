@@ -88,7 +88,7 @@ CONVERSION: Terms = {**_PURCHASES, "impressions": Term(1.0, 0.2, shop=0.1)}
 TOTAL: Terms = {
     **_PURCHASES,
     "lag": Term(-0.35, 0.35, category=0.2, shop=0.15),
-    "lag_bias": Term(0.0, 0.15),
+    "lag_bias": Term(0.0, 0.22),
     **_LAG_SHAPE,
 }
 EXPOSURE: Terms = {
