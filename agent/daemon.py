@@ -154,6 +154,8 @@ def serving(daemon: Daemon) -> Iterator[str]:
         listener = socket.create_server((settings.host, settings.port), family=family)
     except OSError as error:
         raise InputError(f"can't listen on {settings.host}:{settings.port}: {error.strerror}") from None
+    # asyncio sets this only on sockets that it made. Without it, each short answer waits 40 ms for an ACK.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     host = f"[{settings.host}]" if family == socket.AF_INET6 else settings.host
     address = f"http://{host}:{listener.getsockname()[1]}"
     app = create_app(daemon.agent, daemon.is_alive)

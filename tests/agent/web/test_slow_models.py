@@ -57,7 +57,7 @@ def test_ads_have_a_page_and_change_points_stand_beside_drift(app, api_shop, mon
 @pytest.mark.parametrize("database", [None])
 def test_a_planted_rival_is_shown_as_losing_sales(empty):
     shops.create_shop(empty.agent, SHOP, ANA, seed=1, currency="THB")
-    sales = shop(-4.0, days=170, pull=3.0).with_columns(pl.col("price").round(2))
+    sales = shop(-4.0, days=168, pull=3.0).with_columns(pl.col("price").round(2))
     empty.clock.now = datetime.combine(sales["date"].max() + timedelta(1), time(6), UTC)
     empty.add(sales)
     empty.cycle()
