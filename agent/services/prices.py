@@ -9,7 +9,7 @@ from sqlalchemy import Connection, insert, or_, select
 from agent.services import audit, intents, review
 from agent.shop import Shop
 from agent.store.database import among, update_each
-from agent.store.tables import WriteState, skus, writes
+from agent.store.tables import Purpose, WriteState, skus, writes
 from policies.economics import plain
 
 # How long after it was given up a write may still turn out to have been applied.
@@ -18,7 +18,7 @@ LATE_BY_API, LATE_BY_FILE = timedelta(days=1), timedelta(days=30)
 
 def observe(db: Connection, shop: Shop, seen: Mapping[str, Decimal]) -> None:
     """Register new SKUs, settle the writes that show, and adopt every other change."""
-    query = select(*skus.c["sku", "price", "priced_at"]).filter_by(shop=shop.id)
+    query = select(*skus.c["sku", "price", "list_price", "priced_at"]).filter_by(shop=shop.id)
     known = {row.sku: row for row in db.execute(query.where(among(db, skus.c.sku, seen)))}
 
     def adopted(sku: str) -> dict[str, object]:
@@ -47,7 +47,11 @@ def observe(db: Connection, shop: Shop, seen: Mapping[str, Decimal]) -> None:
     }
     intents.mark_live(db, shop, list(landed.values()))
 
-    by_person = sorted(changed - landed.keys())
+    # By file, the list price is only as fresh as the last order.
+    uncovered = {
+        s: seen[s] for s in changed - landed.keys() if shop.by_api and seen[s] == known[s].list_price
+    }
+    by_person = sorted(changed - landed.keys() - _end_uncovered_nudges(db, shop, uncovered))
     update_each(db, skus, [{**adopted(sku), "person_at": shop.now} for sku in by_person])
     intents.end_nudges(db, shop, by_person, shop.price_day())
     overruled = intents.open_writes(db, shop, among(db, writes.c.sku, by_person))
@@ -55,3 +59,21 @@ def observe(db: Connection, shop: Shop, seen: Mapping[str, Decimal]) -> None:
     told = [(sku, f"{plain(known[sku].price)} to {plain(seen[sku])}") for sku in by_person]
     audit.record_skus(db, shop, audit.AGENT, "price changed by a person", told)
     review.recheck(db, shop, changed)
+
+
+def _end_uncovered_nudges(db: Connection, shop: Shop, list_prices: Mapping[str, Decimal]) -> set[str]:
+    """A seller's discount can hide a nudged list price. When it lapses, the nudge is still ours to end."""
+    live = select(writes).filter_by(shop=shop.id, state=WriteState.LIVE).order_by(writes.c.id)
+    latest = {write.sku: write for write in db.execute(live.where(among(db, writes.c.sku, list_prices)))}
+    bases = {
+        sku: write.previous_base
+        for sku, write in latest.items()
+        if write.purpose == Purpose.NUDGE and write.price == list_prices[sku]
+    }
+    rows = [
+        {"sku": sku, "price": list_prices[sku], "base_price": base, "anchor": base}
+        for sku, base in bases.items()
+    ]
+    update_each(db, skus, [{"shop": shop.id, "priced_at": shop.now, **row} for row in rows])
+    intents.add(db, shop, Purpose.NUDGE_END, bases, audit.AGENT)
+    return set(bases)

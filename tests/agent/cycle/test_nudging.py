@@ -100,6 +100,18 @@ def test_the_end_of_a_nudge_is_never_given_up(api_shop):
     assert api_shop.market.prices() == base
 
 
+def test_a_nudge_hidden_by_a_sellers_discount_ends_when_the_discount_does(api_shop):
+    base = api_shop.market.prices()
+    api_shop.start_experiment()
+    sku, nudge = next(iter(nudged(api_shop).items()))
+    api_shop.market.shown[sku] = {"price": nudge.price - 20, "list_price": nudge.price}
+    api_shop.next_day(4)
+    assert api_shop.sku(sku).base_price == nudge.price - 20
+    del api_shop.market.shown[sku]
+    api_shop.next_day()
+    assert api_shop.market.prices()[sku] == api_shop.sku(sku).base_price == base[sku]
+
+
 def test_a_persons_price_outlasts_the_nudge_it_replaced(api_shop):
     api_shop.start_experiment()
     sku, nudge = next(iter(nudged(api_shop).items()))
