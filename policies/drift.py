@@ -6,7 +6,7 @@ from river import drift, stats, utils
 
 from policies.monitoring import MEMORY, QUIET_DAYS, WINDOW, Evidence
 
-# In standard errors, set so that 180 daily looks at every window raise a false alarm in under 5% of shops.
+# In standard errors, aiming for a false alarm in at most 5% of shops over 180 daily looks at every window.
 # Most of that allowance goes to the windows in which an error of 1.0 first shows.
 LIKELY_WINDOWS = (10, 42)
 THRESHOLD, THRESHOLD_ELSEWHERE = 3.6, 4.6
