@@ -4,6 +4,7 @@ A column that is set only on days when its SKU sold would predict sales perfectl
 vouchers and gifts is measured over the whole shop, and a bundle is held on between its sales.
 """
 
+from collections import defaultdict
 from collections.abc import Sequence
 from datetime import datetime, time, timedelta
 from zoneinfo import ZoneInfo
@@ -63,18 +64,18 @@ def with_promotions(
     prices = np.where(np.isnan(earlier), later, earlier)
     zone = ZoneInfo(timezone)
     midnights = np.array([datetime.combine(day, time(), zone).timestamp() for day in grid.days])
-    stated: dict[str, Floats] = {}
+    row_of = {sku: row for row, sku in enumerate(grid.skus)}
+    stated: dict[str, Floats] = defaultdict(lambda: np.zeros(grid.shape))
     first_day: dict[str, int] = {}
     for promotion in promotions:
         days = np.flatnonzero(_days_of(promotion, midnights))
-        everywhere = promotion.skus is None
-        rows = np.flatnonzero(grid.skus.is_in(list(promotion.skus or ())).to_numpy() | everywhere)
+        offered = row_of.keys() if promotion.skus is None else promotion.skus
+        rows = np.array([row_of[sku] for sku in offered if sku in row_of], np.intp)
         if not len(days):
             continue
         cells = np.ix_(rows, days)
         terms = _terms(promotion, prices[cells])
         for name in terms:
-            stated.setdefault(name, np.zeros(grid.shape))
             first_day[name] = min(first_day.get(name, days[0]), days[0])
         # An order takes one shop voucher and one bundle, so the most generous counts.
         measure = next(iter(terms))
@@ -83,7 +84,7 @@ def with_promotions(
             stated[name][cells] = np.where(better, value, stated[name][cells])
     for name in stated.keys() & columns.keys():
         stated[name][:, : first_day[name]] = columns[name][:, : first_day[name]]
-    return columns | stated
+    return {**columns, **stated}
 
 
 def _days_of(promotion: Promotion, midnights: Floats) -> Mask:
