@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 
-from river import stats
+import numpy as np
 
 HISTORY = 56
 FEWEST_DAYS = 7
@@ -20,10 +20,7 @@ def order_spike(daily_orders: Sequence[float], campaign: Sequence[bool]) -> str 
     ordinary = [orders for orders, is_campaign in days[:-1] if not is_campaign]
     if len(ordinary) < FEWEST_DAYS or campaign[-1]:
         return None
-    upper_quartile = stats.RollingQuantile(0.75, window_size=HISTORY)
-    for orders in ordinary:
-        upper_quartile.update(orders)
-    busy = upper_quartile.get() or 0.0
+    busy = float(np.quantile(ordinary[-HISTORY:], 0.75))
     # The second term keeps a small shop's good luck from stopping it.
     if daily_orders[-1] <= SPIKE * busy + 5 * math.sqrt(busy + 1):
         return None

@@ -12,6 +12,7 @@ from agent.services import audit, history, modes, offers, pauses
 from agent.shop import Shop
 from agent.store.tables import PauseCause
 from connectors.records import PromotionKind
+from policies.anomalies import order_spike
 from policies.gate import SCORED_DAYS
 
 BASELINE = timedelta(days=60)
@@ -54,8 +55,6 @@ def _spike(db: Connection, shop: Shop) -> tuple[date, str] | None:
     lines = history.order_lines(db, shop, shop.today - BASELINE)
     if lines.is_empty():
         return None
-    from policies.anomalies import order_spike  # River takes seconds to load
-
     counts = lines.group_by(day=pl.col("ordered_at").dt.date()).agg(pl.n_unique("order_id")).sort("day")
     days, orders = counts["day"].to_list(), counts["order_id"].to_list()
     campaigns = [

@@ -21,7 +21,7 @@ from benchmarks.fleet.victim import BY_API, BY_FILE, SCENARIO, STAGES, Stage, li
 from connectors.simulated import SimulatedConnector, order_lines
 
 PATIENCE = 600  # seconds for one day
-PRELOADED = ["benchmarks.fleet.victim", "agent.cycle.cluster", "policies.anomalies"]
+PRELOADED = ["benchmarks.fleet.victim", "agent.cycle.cluster"]
 
 
 def kills(count: int, seed: int = 0, store_url: str | None = None) -> Counter[str]:

@@ -98,7 +98,7 @@ def _time_commands(skus: int) -> Iterator[tuple[str, float, float]]:
     market = simulate(Scenario(skus=skus, start=date.today() - 365 * DAY), SEED)
     panel, lines = market.panel(), order_lines(market)
     lines = lines.select(
-        "order_id", "sku", "quantity", "status", "buyer_key", date="ordered_at", unit_price="price"
+        "order_id", "sku", "quantity", "status", buyer="buyer_key", date="ordered_at", unit_price="price"
     )
     best = panel.filter(pl.col("date") == pl.max("date")).sort("units").row(-1, named=True)
     named = {"fortnight": date.today() - 14 * DAY, "sku": best["sku"], "price": round(best["price"] * 1.02)}

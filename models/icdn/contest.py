@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
-from scipy import stats
+from scipy.special import stdtrit
 
 from models.curves import Codes, DemandCurves, Floats, Neighbours
 from models.icdn.result import DemandMap
@@ -114,7 +114,8 @@ def compare_cross_effects(
     )
 
     by_block = np.bincount(day // _block(demand), gain)
-    wins = bool(by_block.mean() > stats.t.ppf(_CONFIDENCE, len(by_block) - 1) * stats.sem(by_block))
+    standard_error = by_block.std(ddof=1) / np.sqrt(len(by_block))
+    wins = bool(by_block.mean() > stdtrit(len(by_block) - 1, _CONFIDENCE) * standard_error)
     verdict = "better than" if wins else "no better than"
     detail = f"Over {days} held-out {unit}, the network's cross effects forecast {verdict} the main model's."
     return Contest(wins, days, float(gain.sum()), detail)
