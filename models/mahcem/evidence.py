@@ -26,7 +26,7 @@ def evidence_shares(
     )
     weights = equation.weights(dict.fromkeys(SETTLED, 1.0))
     stacked = np.tile(weights, (len(equation.shop), 1, 1))
-    without_experiments = pooled.slopes.variance(stacked)[:, 0] + weights @ equation.slopes.blur @ weights
+    without_experiments = pooled.slopes.variance(stacked)[:, 0]
 
     sharing = hierarchy.sharing
     shared = sharing.cell_covariance(pooled.slopes.shared_covariance)[sharing.cell]
@@ -35,7 +35,10 @@ def evidence_shares(
         left_out[:, :, 0] @ weights + hierarchy.own_variance(equation.scales) @ weights[sharing.own]
     )
 
-    variances = np.stack([equation.variance(*SETTLED), without_experiments, without_series], axis=1)
+    blur = weights @ equation.slopes.blur @ weights
+    variances = np.stack(
+        [equation.variance(*SETTLED), without_experiments + blur, without_series + blur], axis=1
+    )
     precision = 1 / (np.maximum.accumulate(variances, axis=1) + other_variance[:, None])
     shares: Floats = -np.diff(precision, append=0.0) / precision[:, :1]
     return shares

@@ -102,7 +102,7 @@ class Posterior:
             "category": pl.Series(self.categories, dtype=pl.String).replace("", None),
             "usual_price": pl.Series(self.context.usual_price, nan_to_null=True),
             "units_per_period": self.context.units_per_period,
-            **dict(zip(SOURCES, (experiment, history, prior), strict=True)),
+            **dict(zip(SOURCES, np.abs(self.shares.T).round(2), strict=True)),
             "evidence": evidence,
         }
         return self.series.hstack(pl.DataFrame(columns))
