@@ -69,6 +69,7 @@ def kills(count: int, seed: int = 0, store_url: str | None = None) -> Counter[st
                 ]
             if faults:
                 raise AssertionError(f"day {day}, after {done.total()} kills: {faults}")
+            print(f"Day {day}: no fault after {done.total()} kills", flush=True)
             if day == 0:
                 start_experiment(agent, BY_API, 365)
             day, clock.now = day + 1, clock.now + DAY
