@@ -1,8 +1,11 @@
 """The `pricepilot` command."""
 
 import importlib
+import os
 import pkgutil
 import sys
+
+from platformdirs import user_cache_path
 
 from agent.cli import commands
 from agent.cli.app import app
@@ -13,7 +16,15 @@ for _module in pkgutil.iter_modules(commands.__path__):
     importlib.import_module(f"{commands.__name__}.{_module.name}")
 
 
+def _keep_compiled_programs() -> None:
+    """Through the environment, which needs no JAX import and reaches the fit workers too."""
+    os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", str(user_cache_path("pricepilot") / "jax"))
+    os.environ.setdefault("JAX_COMPILATION_CACHE_MAX_SIZE", str(200 * 2**20))
+    os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0.1")
+
+
 def main() -> None:
+    _keep_compiled_programs()
     try:
         app()
     except (InputError, NotEnoughData, FitFailed, ConnectorError, OSError) as error:
