@@ -1,4 +1,3 @@
-import shutil
 from pathlib import Path
 
 import polars as pl
@@ -10,6 +9,7 @@ from agent.cli import app
 from connectors.errors import InputError
 from models.errors import NotEnoughData
 from tests.models.icdn.shops import SKUS, TAKER, VICTIM, shop
+from tests.servers import program
 
 HOSTILE = "=<img src=x onerror=alert(1)>"
 MODELS = ["mahcem", pytest.param("icdn", marks=pytest.mark.system)]
@@ -82,7 +82,7 @@ def test_a_slip_in_an_output_is_refused_before_any_work(run, options, message):
 def test_the_report_fits_a_phone_and_finds_a_sku(run):
     run("fit", "--report", "report.html")
     with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
+        browser = playwright.chromium.launch(executable_path=program("chromium"))
         page = browser.new_page(viewport={"width": 375, "height": 700})
         page.goto(Path("report.html").resolve().as_uri())
         assert page.evaluate("document.documentElement.scrollWidth") <= 375

@@ -1,7 +1,6 @@
 """The console in real Chromium, against a real daemon."""
 
 import re
-import shutil
 import subprocess
 import sys
 from contextlib import contextmanager
@@ -19,6 +18,7 @@ from agent.store.access import Role
 from connectors.files.writing import write_table
 from tests.agent.web.clients import PASSWORD
 from tests.agent.world import ANA, SHOP, Clock, Inline, Market, plain_lines
+from tests.servers import program
 
 pytestmark = pytest.mark.system
 
@@ -35,7 +35,7 @@ def database():
 def browser():
     expect.set_options(timeout=PATIENCE)
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=shutil.which("chromium"))
+        yield playwright.chromium.launch(executable_path=program("chromium"))
 
 
 @pytest.fixture
