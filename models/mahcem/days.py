@@ -86,10 +86,10 @@ class DayEffects:
         effects = fitted @ self.basis + shocks
         effects[:, 0] -= before
         taken = (data.by_day @ effects.mT).sum(axis=0)
-        precision = data.products.sum(axis=0)
+        precision = data.products.sum(axis=0, dtype=float)
         precision += np.diag(1e-5 * precision.diagonal() + common_scale**-2)
         joint = np.linalg.inv(precision - taken[:, 1:])
-        move = joint @ (self.design.gradient(data.slope).sum(axis=0) - common / common_scale**2 - taken[:, 0])
+        move = joint @ (data.gradient.sum(axis=0, dtype=float) - common / common_scale**2 - taken[:, 0])
 
         mix, split = np.r_[1, -move], len(self.calendar)
         trend, shock = (mix @ fitted)[:, split:], mix @ shocks

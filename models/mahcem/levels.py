@@ -7,8 +7,10 @@ import numpy as np
 from models.curves import Floats
 from models.mahcem.pooling import Evidence, scale_step, shrunk_step
 from models.mahcem.problem import Design, Linearised, Problem
+from models.panel import Table
 from models.posterior.equation import Levels, Present
 
+BATCH_SERIES = 100  # stays in the processor's cache
 STEP_SPREAD = 0.7  # of log step variance between series
 
 
@@ -22,14 +24,14 @@ class Tridiagonal:
             self.pivot[knot + 1] -= ratio * ratio / self.pivot[knot]
             ratio /= self.pivot[knot]
 
-    def whiten(self, columns: Floats) -> Floats:
-        """D^-½ L⁻¹ columns, in place."""
-        for knot, ratio in enumerate(self.ratio):
-            columns[knot + 1] -= ratio[:, None] * columns[knot]
-        columns /= np.sqrt(self.pivot)[:, :, None]
+    def whiten(self, columns: Floats, series: slice) -> Floats:
+        """D^-½ L⁻¹ columns of these series, in place."""
+        for knot, ratio in enumerate(self.ratio[:, series, None]):
+            columns[knot + 1] -= ratio * columns[knot]
+        columns /= np.sqrt(self.pivot[:, series, None])
         return columns
 
-    def solve_whitened(self, whitened: Floats) -> Floats:
+    def solve_whitened(self, whitened: Table) -> Floats:
         """The solution on the last len(whitened) knots, from their whitened right-hand sides."""
         solution = whitened / np.sqrt(self.pivot[-len(whitened) :])[:, :, None]
         for knot in range(-1, -len(whitened), -1):
@@ -54,44 +56,43 @@ class LevelBlock:
         self.design, self.levels = design, levels
         self.involved = np.r_[0, design.active]
         self.step_precision = 1 / (np.exp(levels.log_step) * design.knot_days)
-        width = len(self.involved) + 1
-        products, columns = (
-            np.zeros((len(slopes), width, width)),
-            np.zeros((design.knots.count, len(slopes), width)),
-        )
-        products[:, 1:-1, 1:-1], products[:, 1:-1, -1] = data.products, design.gradient(data.slope)
-        columns[:, :, 1:-1], columns[:, :, -1] = (
-            data.by_knot.transpose(2, 0, 1),
-            design.knots.gather(data.slope).T,
-        )
         diagonal, off_diagonal = (
             bands.T.astype(float) for bands in design.knots.gather_precision(data.curvature)
         )
-
+        level_gradient = design.knots.gather(data.slope).T.astype(float)
         pull = np.diff(levels.mean).T * self.step_precision
         for ends, sign in ((slice(None, -1), 1), (slice(1, None), -1)):
             diagonal[ends] += self.step_precision
-            columns[ends, :, -1] += sign * pull
-        knot, series, start_precision = design.start_knot, np.arange(len(slopes)), levels.start_scale**-2
-        gap = levels.mean[series, knot] - slopes[:, 0]
-        diagonal[knot, series] += start_precision
-        columns[knot, series, 0] = -start_precision
-        columns[knot, series, -1] -= start_precision * gap
-        products[:, 0, 0], products[:, 0, -1] = start_precision, start_precision * gap
+            level_gradient[ends] += sign * pull
+        # The intercept acts only through the prior on each level's start.
+        start, start_precision = np.zeros_like(diagonal), levels.start_scale**-2
+        first = (design.start_knot, np.arange(len(slopes)))
+        start[first] = start_precision
+        gap = levels.mean.T[first] - slopes[:, 0]
+        level_gradient -= start * gap
 
-        self.factors = Tridiagonal(diagonal, off_diagonal - self.step_precision)
-        self.whitened = self.factors.whiten(columns)
+        self.factors = Tridiagonal(diagonal + start, off_diagonal - self.step_precision)
         self.variance, self.covariance = (bands.T for bands in self.factors.inverse_bands())
-        products -= self.whitened.transpose(1, 2, 0) @ self.whitened.transpose(1, 0, 2)
-        precision = np.zeros((*slopes.shape, slopes.shape[1]))
-        precision[:, self.involved[:, None], self.involved] = products[:, :-1, :-1]
-        shift = np.matvec(precision, slopes)
-        shift[:, self.involved] += products[:, :-1, -1]
-        self.evidence = Evidence(precision, shift)
+        self.whitened = np.empty((*diagonal.shape, len(self.involved) + 1), np.float32)
+        precision, shift = np.zeros((*slopes.shape, slopes.shape[1])), np.zeros(slopes.shape)
+        for offset in range(0, len(slopes), BATCH_SERIES):
+            batch = slice(offset, offset + BATCH_SERIES)
+            columns = np.empty(self.whitened[:, batch].shape)
+            columns[:, :, 0], columns[:, :, -1] = -start[:, batch], level_gradient[:, batch]
+            columns[:, :, 1:-1] = data.by_knot[batch].transpose(2, 0, 1)
+            self.whitened[:, batch] = self.factors.whiten(columns, batch)
+            products = -(columns.transpose(1, 2, 0) @ columns.transpose(1, 0, 2))
+            products[:, 0, 0] += start_precision
+            products[:, 0, -1] += start_precision * gap[batch]
+            products[:, 1:-1, 1:-1] += data.products[batch]
+            products[:, 1:-1, -1] += data.gradient[batch]
+            precision[batch, self.involved[:, None], self.involved] = products[:, :-1, :-1]
+            shift[batch, self.involved] = products[:, :-1, -1]
+        self.evidence = Evidence(precision, shift + np.matvec(precision, slopes))
 
     def move(self, slope_move: Floats) -> Floats:
         """[series, knot]: the levels' step that goes with this step of the slopes."""
-        weights = np.c_[-slope_move[:, self.involved], np.ones(len(slope_move))]
+        weights = np.c_[-slope_move[:, self.involved], np.ones(len(slope_move))].astype(np.float32)
         return self.factors.solve_whitened(np.vecdot(self.whitened, weights)[:, :, None])[:, :, 0].T
 
     def present(self, level: Floats) -> Present:

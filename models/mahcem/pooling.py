@@ -11,7 +11,10 @@ from models.posterior.slopes import Sharing, Slopes
 from models.posterior.terms import POOLS, Terms, prior_means, prior_scales
 
 # Beyond the largest groups of a pool, a group's effect counts as part of each series' own.
-MAX_GROUPS = {"all": 1, "category": 60, "shop": 120, "family": 200}
+MAX_GROUPS = {"category": 300, "shop": 300, "family": 150}
+# The shared solve is cubic in its effects, so a pool of many groups varies only these terms.
+MANY_GROUPS = 40
+MAIN_TERMS = ("intercept", "price", "lag")
 # A scale's log-normal prior is worth this many observed effects. Learning it gives the effects heavy tails.
 PRIOR_WEIGHT = 4.0
 OWN = POOLS.index("own")
@@ -69,6 +72,10 @@ class Hierarchy:
         self.means, self.priors = prior_means(terms), prior_scales(terms)
         count = len(next(iter(groups.values())))
         members = {pool: _largest_groups(codes, MAX_GROUPS[pool]) for pool, codes in groups.items()}
+        minor = ~np.isin(list(terms), MAIN_TERMS)
+        for pool, codes in members.items():
+            if codes.max() >= MANY_GROUPS:
+                self.priors[minor, POOLS.index(pool)] = 0
         members["all"] = np.zeros(count, np.intp)
         own = np.flatnonzero(self.priors[:, OWN])
         # [series, pool]: whether the pool's variance is part of the series' own.
@@ -103,7 +110,8 @@ class Hierarchy:
         own_rows = precision[:, own]
         own_covariance = np.linalg.inv(own_rows[:, :, own] + np.eye(len(own)) / own_prior[:, None])
         gain = own_covariance @ own_rows
-        shared_precision = precision - own_rows.mT @ gain
+        shared_precision = own_rows.mT @ -gain
+        shared_precision += precision
         effect_prior = scales.ravel()[self.scale_of_effect] ** 2
         effects, covariance = self._solve_shared(
             shared_precision, shift - np.vecmat(shift[:, own], gain), effect_prior

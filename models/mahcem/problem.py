@@ -1,6 +1,6 @@
 """One equation to fit, and its data laid out for the solver."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -38,7 +38,8 @@ class Linearised:
     slope: Table  # [series, period]
     curvature: Table
     in_shape: Floats  # [shape parameter, slope or curvature, series]
-    products: Floats  # [series, regressor, regressor]
+    gradient: Table  # [series, regressor]
+    products: Table  # [series, regressor, regressor]
     by_knot: Table  # [series, regressor, knot]
     by_day: Floats  # [shop, regressor, period]
 
@@ -77,9 +78,10 @@ class Design:
         combined: Table = (weights[..., None, :].astype(np.float32) @ self.regressors)[:, 0]
         return combined
 
-    def gradient(self, slope: Table) -> Floats:
-        """[series, regressor]"""
-        return (self.regressors @ slope[:, :, None])[:, :, 0].astype(float)
+    def moved(self, data: Linearised, move: Table) -> Linearised:
+        """The same quadratic, taken from a predictor that has moved."""
+        slope = data.slope - data.curvature * move
+        return replace(data, slope=slope, gradient=(self.regressors @ slope[:, :, None])[:, :, 0])
 
     def linearise(self, mean: Table, variance: Table, shape: Floats) -> Linearised:
         slope, curvature = np.zeros((2, *mean.shape), np.float32)
@@ -98,14 +100,15 @@ class Design:
             for sums, rows in zip(by_series, by_row, strict=True):
                 sums[present] = np.add.reduceat(rows, (self._rows.cumsum() - self._rows)[present])
         in_shape = by_series.reshape(len(shape), 2, len(mean))
-        return Linearised(slope, curvature, in_shape, *self._weighted_sums(curvature))
+        return Linearised(slope, curvature, in_shape, *self._weighted_sums(slope, curvature))
 
-    def _weighted_sums(self, curvature: Table) -> tuple[Floats, Table, Floats]:
+    def _weighted_sums(self, slope: Table, curvature: Table) -> tuple[Table, Table, Table, Floats]:
         count, width, periods = self.regressors.shape
         products, by_knot = (
-            np.zeros((count, width, width)),
+            np.zeros((count, width, width), np.float32),
             np.zeros((count, width, self.knots.count), np.float32),
         )
+        gradient = np.zeros((count, width), np.float32)
         by_day = np.zeros((self.shop[-1] + 1, width, periods))
         size = max(BATCH_CELLS // periods, 1)
         # Series come sorted by shop, and no batch spans two.
@@ -113,6 +116,7 @@ class Design:
         for batch in map(slice, starts, [*starts[1:], count]):
             weighted = self.regressors[batch] * curvature[batch, None]
             products[batch] = self.regressors[batch] @ weighted.mT
+            gradient[batch] = (self.regressors[batch] @ slope[batch, :, None])[:, :, 0]
             by_knot[batch] = self.knots.gather(weighted)
             by_day[self.shop[batch.start]] += weighted.sum(axis=0)
-        return products, by_knot, by_day
+        return gradient, products, by_knot, by_day

@@ -23,6 +23,7 @@ from models.posterior.terms import SETTLED
 # for slopes and levels, and in logs for scales.
 TOLERANCE = 0.06
 PRICE_TOLERANCE = 0.012
+SMALLEST_SD = 0.2  # a large shop pins shared slopes down more finely than any price needs
 # A first pass from a warm start takes in one day's news. If that is small, one Newton step has it all.
 SMALL_NEWS = 8.0  # in tolerances
 SMALL_MOVE = 0.6  # of any predictor
@@ -100,6 +101,7 @@ class Solver:
             if last.moved < 1:
                 return self._solution(last, passes)
             state, predictor = last.state, last.predictor
+            del last  # its arrays would double the next pass's memory
         raise FitFailed(f"The fit did not settle in {MAX_PASSES} passes.")
 
     def _pass(self, state: State, predictor: Table, damping: float) -> Pass:
@@ -129,9 +131,7 @@ class Solver:
         levels = replace(levels, mean=levels.mean - drift[design.shop])
         shift -= design.knots.interpolate(drift)[design.shop]
 
-        block = LevelBlock(
-            design, levels, slopes, replace(data, slope=data.slope - data.curvature * day_move)
-        )
+        block = LevelBlock(design, levels, slopes, design.moved(data, day_move))
         pooled = self.hierarchy.pool(block.evidence, state.scales)
         level_move = block.move(pooled.slopes.mean - slopes)
         move = design.predict(pooled.slopes.mean - slopes, level_move)
@@ -143,7 +143,12 @@ class Solver:
         scales = state.scales ** (1 - damping) * pooled.scales**damping
         levels = block.updated(self.problem, levels.mean + share * level_move, slopes[:, 0], damping)
         moved = np.r_[
-            np.sqrt(np.mean(((pooled.slopes.mean - state.slopes) / pooled.sd) ** 2, axis=0)) / self.tolerance,
+            np.sqrt(
+                np.mean(
+                    ((pooled.slopes.mean - state.slopes) / np.maximum(pooled.sd, SMALLEST_SD)) ** 2, axis=0
+                )
+            )
+            / self.tolerance,
             np.sqrt(np.mean(level_move**2 / block.variance)) / TOLERANCE,
         ].max()
         if state.warm and largest.max() < SMALL_MOVE:

@@ -33,7 +33,8 @@ def resume(cold: State, names: tuple[str, ...], shop: Codes, previous: Equation,
             stored = previous.slopes.mean[:, previous.names.index(name)]
             slopes[:, position] = np.where(known, stored[source], stored.mean())
             common[position] = previous.common[previous.names.index(name)]
-            scales[position] = previous.scales[previous.names.index(name)]
+            learned = previous.scales[previous.names.index(name)]
+            np.copyto(scales[position], learned, where=learned * scales[position] > 0)
     shape = cold.shape.copy()
     for fresh, stored in zip(shape, previous.shape, strict=False):
         fresh[:] = np.where(known, stored[source], stored.mean())

@@ -119,3 +119,14 @@ def test_shop_wide_discounts_among_wild_days_are_neither_slow_nor_overconfident(
     assert posterior.report.passes < 25
     assert (table["sd"] > 0.9).all()
     assert ((table["lower"] < -3.5) & (table["upper"] > -3.5)).all()
+
+
+def test_many_small_categories_still_pool_and_warm_start_from_few():
+    market = shop("orders-only", skus=300, days=120)
+    few = market.panel()
+    many = few.with_columns(category=pl.col("category") + (pl.col("sku").rank("dense") % 15).cast(pl.String))
+    assert many["category"].n_unique() > 60
+    posterior = fit(many, fit(few))
+    assert posterior.report.warm
+    assert errors(posterior, market)[0].std() < market.truth()["elasticity"].std()
+    assert fit(few, posterior).report.warm
