@@ -24,31 +24,31 @@ class Status(StrEnum):
 # Within a shop, (order_id, line_id) identifies a line. Unknown values are null.
 ORDER_LINES = pl.Schema(
     {
-        "order_id": pl.String,
-        "line_id": pl.String,
+        "order_id": pl.String(),
+        "line_id": pl.String(),
         "ordered_at": pl.Datetime("us"),  # shop-local, no zone
         "status": pl.Enum(Status),
-        "sku": pl.String,  # the seller's code; null where the seller left it blank
-        "product": pl.String,  # joins the variations of one listing
-        "product_name": pl.String,
-        "variation_name": pl.String,
-        "category": pl.String,
-        "quantity": pl.Int64,
-        "returned_quantity": pl.Int64,
-        "currency": pl.String,
+        "sku": pl.String(),  # the seller's code; null where the seller left it blank
+        "product": pl.String(),  # joins the variations of one listing
+        "product_name": pl.String(),
+        "variation_name": pl.String(),
+        "category": pl.String(),
+        "quantity": pl.Int64(),
+        "returned_quantity": pl.Int64(),
+        "currency": pl.String(),
         "price": MONEY,  # per unit, as offered to the buyer, before vouchers and bundle discounts
         "subsidy": MONEY,  # per unit, paid by the marketplace on top of price
         "list_price": MONEY,  # per unit, the struck-out figure
         "seller_voucher": MONEY,  # this line's share, for all its units
         "bundle_discount": MONEY,  # likewise
         "fees": MONEY,  # likewise
-        "in_bundle": pl.Boolean,
-        "is_gift": pl.Boolean,  # gifts and samples: a cost, not demand
-        "buyer_key": pl.String,  # keyed hash, for customer segments
+        "in_bundle": pl.Boolean(),
+        "is_gift": pl.Boolean(),  # gifts and samples: a cost, not demand
+        "buyer_key": pl.String(),  # keyed hash, for customer segments
     }
 )
 
-TRAFFIC = pl.Schema({"date": pl.Date, "sku": pl.String, "impressions": pl.Int64, "ad_spend": MONEY})
+TRAFFIC = pl.Schema({"date": pl.Date(), "sku": pl.String(), "impressions": pl.Int64(), "ad_spend": MONEY})
 
 
 @dataclass(frozen=True)
