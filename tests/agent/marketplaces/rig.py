@@ -101,12 +101,14 @@ class Journey:
             assert time.monotonic() < deadline
             time.sleep(0.3)
             if self.daemon.is_idle() and not shops_with_work(self.agent) and self.daemon.is_idle():
-                if not (self.agent.shop(SHOP).state.cycle_error or self._unsettled() - self._locked()):
+                failed = self.agent.shop(SHOP).state.cycle_error
+                if not (failed or self._unsettled() - self._locked() or self._left_for_next_sync()):
                     break
                 assert self._fault_rate, self.agent.shop(SHOP).state.cycle_error
                 self.shop.clock.advance(minutes=self.agent.config.daemon.cycle_minutes)
         assert (error := self.agent.shop(SHOP).state.fit_error) is None, error
-        assert self.wrong_orders() == self.wrong_prices() == set()
+        assert not (wrong := self.wrong_orders()), f"Orders differ: {wrong}"
+        assert not (wrong := self.wrong_prices()), f"Prices differ: {wrong}"
 
     def wrong_orders(self):
         with self.agent.reading(SHOP) as (db, shop):
@@ -123,6 +125,12 @@ class Journey:
         wrong = {sku for sku, price in self._live().items() if price != expected.get(sku, price)}
         never_intended = {sku for sku, _ in set(self.shop.price_writes) - intended}
         return wrong - (self._unsettled() & self._locked()) | never_intended
+
+    def _left_for_next_sync(self):
+        """A shifting row can take an order's last change past the end of the window being read."""
+        synced = self.agent.shop(SHOP).state.synced_at.timestamp()
+        changed = {str(order.id) for order in self.shop.orders.values() if order.updated > synced}
+        return changed and changed & self.wrong_orders()
 
     def _live(self):
         return {variant.code: variant.regular_price(self.shop.now) for variant in self.shop.variants.values()}
