@@ -171,7 +171,7 @@ class Fitting:
             shape_parameters=1 + ("size" in data),
             first_guess=np.log(typical + 0.5 / (used.sum(axis=1) + 1)),
         )
-        return replace(problem, knot_days=100_000, daily_step=1e-5) if "level" in without else problem
+        return replace(problem, daily_step=1e-5) if "level" in without else problem
 
 
 def _mean_where(values: Table, used: Mask, empty: Table | float = 0.0) -> Floats:
