@@ -1,4 +1,4 @@
-"""MA-HCEM with one part taken out: a term held at zero, or a column hidden from it."""
+"""MA-HCEM with one part taken out: a term left at its prior, or a column hidden from it."""
 
 from collections.abc import Iterable
 from functools import partial

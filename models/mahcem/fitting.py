@@ -29,7 +29,7 @@ _THREADS = ThreadpoolController()
 class Settings:
     history_days: int = 1100
     ad_lag_weights: tuple[float, ...] | None = None  # from lag 0; by default, a decay over about three days
-    without: frozenset[str] = frozenset()  # terms to hold at zero, or "level", for ablations
+    without: frozenset[str] = frozenset()  # for ablations: terms to leave at their priors, or "level"
 
 
 def fit(
