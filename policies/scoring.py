@@ -2,9 +2,9 @@
 
 import numpy as np
 import polars as pl
-from scipy.special import betainc
 
 from models.curves import Floats
+from models.posterior.forecast import cumulative
 from policies.drift import find_alarm
 from policies.monitoring import CARRY, DAYS, PIT_BINS, Scorecard
 
@@ -15,9 +15,8 @@ MOVE_FADE = 0.8  # a day; an error in a SKU's level lasts about a week
 
 def randomised_pit(units: Floats, mean: Floats, dispersion: Floats, rng: np.random.Generator) -> Floats:
     """Uniform when counts follow their negative-binomial forecasts (Czado, Gneiting and Held, 2009)."""
-    chance, units = dispersion / (dispersion + mean), np.round(units)
-    below = np.where(units > 0, betainc(dispersion, np.maximum(units, 1), chance), 0)
-    pit: Floats = below + rng.random(len(units)) * (betainc(dispersion, units + 1, chance) - below)
+    below, upto = (cumulative(np.round(units) - less, mean, dispersion) for less in (1, 0))
+    pit: Floats = below + rng.random(len(units)) * (upto - below)
     return pit
 
 
