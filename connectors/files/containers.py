@@ -15,6 +15,7 @@ from isal import igzip, igzip_lib
 from connectors.errors import InputError
 
 SUFFIXES = frozenset({".csv", ".tsv", ".txt", ".gz", ".zip", ".xlsx", ".parquet"})
+_OTHER_TABLES = frozenset({".xls", ".xlsm", ".xlsb", ".ods"})  # in a zip, these are never passed over
 MAX_BYTES = 500_000_000  # as saved, and also once unpacked
 MAX_PARTS = 1_000
 MAX_ROWS = 5_000_000
@@ -96,7 +97,7 @@ def parts(name: str, stream: IO[bytes], allowance: Allowance) -> Iterator[tuple[
     found = False
     for member in sorted(archive.namelist()):
         path = PurePosixPath(member)
-        if path.suffix.lower() in SUFFIXES - {".zip"} and not path.name.startswith((".", "~$")):
+        if path.suffix.lower() in SUFFIXES | _OTHER_TABLES and not path.name.startswith((".", "~$")):
             found = True
             with archive.open(member) as packed:
                 yield f"{name}/{path.name}", _gunzipped(packed)

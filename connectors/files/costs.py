@@ -1,18 +1,15 @@
 """The costs sheet."""
 
-from collections import Counter
-from dataclasses import replace
-from decimal import Decimal
+from dataclasses import dataclass, replace
 from math import inf
 from typing import Any
 
 import polars as pl
 
 from connectors.errors import InputError
-from connectors.files.numbers import read_numbers
+from connectors.files.currencies import currencies_named
+from connectors.files.numbers import as_typed, check_range, read_numbers
 from connectors.files.options import ReadOptions
-from connectors.files.orders import one_currency
-from connectors.files.panels import check_range
 from connectors.files.recognition import Match
 from connectors.files.table import Table
 from connectors.panel.columns import AMOUNT, Range
@@ -29,12 +26,18 @@ _NUMBERS = {
 }
 
 
-def read_costs(table: Table, found: Match, options: ReadOptions) -> tuple[list[Cost], Counter[str]]:
-    columns = found.columns
+@dataclass(frozen=True)
+class CostsTable:
+    costs: list[Cost]
+    currencies: set[str]
+    repeated_rows: int
+
+
+def read_costs(table: Table, found: Match, options: ReadOptions) -> CostsTable:
+    columns = {name: column for name, column in found.columns.items() if name != "currency"}
     numeric = {name: column for name, column in columns.items() if name in _NUMBERS}
     # A fee of 0.125 beside a cost of 18.000 says nothing of the cost, so money is read apart from the rate.
     money = read_numbers(table, {n: c for n, c in numeric.items() if n != "fee_rate"}, options.decimal)
-    one_currency(table.name, money.currencies)
     cells = money.values | table.labels({name: columns[name] for name in columns if name not in numeric})
     if "fee_rate" in columns:
         cells["fee_rate"] = _fee_rates(table, columns["fee_rate"], options)
@@ -51,7 +54,8 @@ def read_costs(table: Table, found: Match, options: ReadOptions) -> tuple[list[C
         columns["sku"], fresh & ~sheet["sku"].is_first_distinct(), "is listed earlier with different figures"
     )
     costs = [_cost(row) for row in sheet.filter(fresh).iter_rows(named=True)]
-    return _with_pack_costs(table.name, costs), +Counter({"repeated row": sheet.height - len(costs)})
+    currencies = money.currencies | currencies_named(table, found)
+    return CostsTable(_with_pack_costs(table.name, costs), currencies, sheet.height - len(costs))
 
 
 def _fee_rates(table: Table, column: int, options: ReadOptions) -> pl.Series:
@@ -66,8 +70,7 @@ def _fee_rates(table: Table, column: int, options: ReadOptions) -> pl.Series:
 
 def _cost(row: dict[str, Any]) -> Cost:
     row["pack_size"] = int(row.get("pack_size") or 1)
-    # 15 digits give back exactly the decimal that was typed.
-    exact: dict[str, Any] = {name: Decimal(f"{v:.15g}") for name, v in row.items() if isinstance(v, float)}
+    exact: dict[str, Any] = {name: as_typed(v) for name, v in row.items() if isinstance(v, float)}
     return Cost(**row | exact)
 
 

@@ -10,6 +10,7 @@ from connectors.files.table import Table
 
 FIRST_YEAR, LAST_YEAR = 1900, 2200
 _BUDDHIST_ERA = 543
+_SHORT_BUDDHIST_YEARS = 55, 85  # 25/3/69 is in 2569, which is 2026, and not in 1969
 _ISO = {10: "%Y-%m-%d", 16: "%Y-%m-%d %H:%M", 19: "%Y-%m-%d %H:%M:%S"}
 _PARTS = (
     r"^(?<a>\d{1,4}|[^\d\s,/-]+)[-/.,\s]+(?<b>\d{1,2}|[^\d\s,/-]+)[-/.,\s]+(?<c>\d{1,4})\.?"
@@ -52,6 +53,13 @@ def _spelled(table: Table, column: int, options: ReadOptions, habits: Mapping[st
     text = table.text(column)
     spellings = text.drop_nulls().unique()
     parts = _parts(spellings)
+    if (swapped := _swapped(parts)).any():
+        table.refuse(
+            column,
+            text.is_in(spellings.filter(swapped).implode()),
+            "seems to have had its day and month swapped by a spreadsheet, which left days after the 12th "
+            "as text. Use the file as it was downloaded",
+        )
     by_order = {order: _assemble(parts, order, options.timezone) for order in ("dmy", "mdy")}
     likelier = min(by_order, key=lambda order: by_order[order].null_count())
     order = options.date_order or likelier
@@ -91,6 +99,17 @@ def _parts(spellings: pl.Series) -> pl.DataFrame:
     return spellings.to_frame("cell").select(tidy.str.extract_groups(_PARTS).struct.unnest())
 
 
+def _swapped(parts: pl.DataFrame) -> pl.Series:
+    """A spreadsheet set to the other order makes dates of just those cells that it can misread."""
+    a, b, c = (pl.col(name).cast(pl.Int64, strict=False) for name in "abc")
+    made = a > FIRST_YEAR
+    left = (a <= 31) & b.is_not_null()
+    split_at_12 = (
+        left.any() & (pl.max_horizontal(a, b).filter(left).min() > 12) & (c.filter(made).max() <= 12)
+    )
+    return parts.select(made & split_at_12 & (b != c)).to_series()
+
+
 def _assemble(parts: pl.DataFrame, order: str, timezone: str | None) -> pl.Series:
     def number(name: str) -> pl.Expr:
         return pl.col(name).cast(pl.Int64, strict=False)
@@ -102,13 +121,10 @@ def _assemble(parts: pl.DataFrame, order: str, timezone: str | None) -> pl.Serie
     year_first = pl.col("a").str.contains(r"^\d{4}$")
     month_first = ~year_first & (a.is_null() | (b.is_not_null() & pl.lit(order == "mdy")))
     year = pl.when(year_first).then(a).otherwise(c)
-    year = (
-        pl.when(~year_first, pl.col("c").str.len_chars() == 2)
-        .then(year + pl.when(year < 69).then(2000).otherwise(1900))
-        .when(year > FIRST_YEAR + _BUDDHIST_ERA)
-        .then(year - _BUDDHIST_ERA)
-        .otherwise(year)
-    )
+    is_short = ~year_first & (pl.col("c").str.len_chars() == 2)
+    is_thai = year.filter(is_short).is_between(*_SHORT_BUDDHIST_YEARS).all()
+    year += pl.when(~is_short).then(0).when(is_thai).then(2500).when(year < 69).then(2000).otherwise(1900)
+    year = pl.when(year > FIRST_YEAR + _BUDDHIST_ERA).then(year - _BUDDHIST_ERA).otherwise(year)
     hour = number("hour").fill_null(0)
     hour = pl.when(pl.col("half").is_null()).then(hour).otherwise(hour % 12 + 12 * (pl.col("half") == "p"))
     time = pl.format(

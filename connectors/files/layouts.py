@@ -172,6 +172,7 @@ COSTS = Layout(
         "pack_size": ("pack size",),
         "min_price": ("min price", "minimum price"),
         "max_price": ("max price", "maximum price"),
+        "currency": ("currency",),
     },
     required=("sku", "cost"),
 )
@@ -197,15 +198,17 @@ WHERE_TO_DOWNLOAD = (
 # refund until ..." is a sale, and so is an order whose cancellation is only requested.
 STATUSES = (
     (Status.COMPLETED, r"^(ผู้ซื้อได้รับสินค้า|pesanan diterima|người mua xác nhận|order received|the buyer)"),
+    (Status.COMPLETED, r"^(return|refund)\w*( request)?.(rejected|declined|denied|cancel|fail)"),
+    (Status.PLACED, r"^(un|not.(yet.)?)(deliver|confirm|shipp|fulfill?)ed"),
     (Status.PLACED, r"in.?cancel|cancel\w* (pending|request)|pembatalan diajukan|yêu cầu h(ủy|uỷ)|ขอยกเลิก"),
     (
         Status.CANCELLED,
         r"cancel|void|batal|h(ủy|uỷ)|ยกเลิก|fail|gagal|thất bại|ไม่สำเร็จ|shipped.back|scrapped|declined|"
-        r"rejected|expired|fraud",
+        r"rejected|expired|fraud|unsuccessful|undeliverable|tidak berhasil|không thành công",
     ),
     (
         Status.UNPAID,
-        r"unpaid|not.paid|to.pay|(awaiting|pending).payment|payment.pending|belum (di)?bayar|"
+        r"unpaid|incomplete|not.paid|to.pay|(awaiting|pending).payment|payment.pending|belum (di)?bayar|"
         r"menunggu pembayaran|(chờ|chưa) thanh toán|ยังไม่.*ชำระ|(รอ|ค้าง|ที่ต้อง).*ชำระ|"
         r"não pago|aguardando pagamento",
     ),
@@ -213,7 +216,7 @@ STATUSES = (
     (
         Status.PLACED,
         r"to.?(ship|pack)|awaiting|pending|packed|^paid|placed|process|hold|^new|^open|created|approved|"
-        r"invoiced|unshipped|unfulfilled|perlu dikirim|dikemas|menunggu|^chờ|cần vận chuyển|"
+        r"invoiced|perlu dikirim|dikemas|menunggu|^chờ|cần vận chuyển|"
         r"ที่ต้องจัดส่ง|รอ.*จัดส่ง|a ser enviado|a enviar",
     ),
     (

@@ -2,25 +2,18 @@
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
+from decimal import Decimal
 
 import polars as pl
 
+from connectors.files.currencies import UNITS
 from connectors.files.options import DecimalMark
 from connectors.files.table import Table
+from connectors.panel.columns import Range
 
 LARGEST = 1e13  # what records.MONEY holds, with room for sums
 BLANKS = ("-", "--", "–", "—", "na", "n/a", "#n/a", "nan", "null", "none", "\\n")
-_SYMBOLS = {
-    "rp": "IDR", "rm": "MYR", "r$": "BRL", "s$": "SGD", "us$": "USD", "nt$": "TWD", "฿": "THB",
-    "บาท": "THB", "₫": "VND", "đ": "VND", "vnđ": "VND", "₱": "PHP", "£": "GBP", "€": "EUR", "₹": "INR",
-    "¥": None, "$": None,
-}  # fmt: skip
-CURRENCIES = (
-    "IDR", "MYR", "PHP", "SGD", "THB", "VND", "TWD", "BRL", "MXN", "COP", "CLP", "USD", "GBP", "EUR",
-    "JPY", "CNY", "HKD", "KRW", "INR", "AUD", "NZD", "CAD", "CHF", "PLN", "SEK",
-)  # fmt: skip
-_UNITS = {code.lower(): code for code in CURRENCIES} | _SYMBOLS
-_UNIT = "(" + "|".join(unit.replace("$", r"\$") for unit in _UNITS) + r")\.?"
+_UNIT = "(" + "|".join(unit.replace("$", r"\$") for unit in sorted(UNITS, key=len, reverse=True)) + r")\.?"
 _EITHER_WAY = r"^[-+]?[1-9]\d{0,2}[.,]\d{3}$"
 _SPELLED_WITH: dict[DecimalMark, str] = {
     ".": r"^[-+]?(\d*|[1-9]\d{0,2}(,\d{2,3})*,\d{3})(\.\d*)?(e[-+]?\d+)?$",
@@ -102,7 +95,7 @@ def _spellings(text: pl.Series, is_flag: bool) -> pl.DataFrame:
         .to_frame("cell")
         .with_columns(
             digits=digits,
-            currency=cell.str.extract(_UNIT).replace_strict(_UNITS, default=None, return_dtype=pl.String),
+            currency=cell.str.extract(_UNIT).replace_strict(UNITS, default=None, return_dtype=pl.String),
             divisor=pl.when(cell.str.ends_with("%")).then(100).otherwise(1),
         )
     )
@@ -139,3 +132,17 @@ def _parse(
     return text.replace_strict(
         spellings["cell"], values / spellings["divisor"], default=None, return_dtype=pl.Float64
     )
+
+
+def check_range(table: Table, column: int, values: pl.Series, allowed: Range) -> None:
+    numbers = values.to_numpy()
+    wrong = (numbers < allowed.low) | (numbers > allowed.high)
+    if allowed.whole:
+        wrong |= numbers % 1 > 0
+    if wrong.any():
+        table.refuse(column, pl.Series(wrong), f"must be {allowed.words}")
+
+
+def as_typed(number: float) -> Decimal:
+    """15 digits give back exactly the decimal that was in the cell."""
+    return Decimal(f"{number:.15g}")

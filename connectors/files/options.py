@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Literal
-from zoneinfo import available_timezones
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from connectors.errors import InputError
 
@@ -20,8 +20,13 @@ class ReadOptions:
     buyer_secret: bytes | None = field(default=None, repr=False)  # without it, no trace of buyers is kept
 
     def __post_init__(self) -> None:
-        if self.timezone is not None and self.timezone not in available_timezones():
-            raise InputError(f"{self.timezone!r} is not a time zone. Use a name such as Asia/Bangkok.")
+        try:
+            if self.timezone is not None:
+                ZoneInfo(self.timezone)
+        except (ZoneInfoNotFoundError, ValueError, OSError):
+            raise InputError(
+                f"{self.timezone!r} is not a time zone. Use a name such as Asia/Bangkok."
+            ) from None
 
 
 DEFAULTS = ReadOptions()

@@ -1,20 +1,19 @@
 """A table of orders, in any layout, to `records.ORDER_LINES`."""
 
-import re
 from collections import Counter
 from dataclasses import dataclass
 from datetime import timedelta
 
 import polars as pl
 
-from connectors.errors import InputError
+from connectors.files.currencies import currencies_named
 from connectors.files.dates import read_times
 from connectors.files.layouts import FEES, STATUSES, TIKTOK_NOTE_ROW
-from connectors.files.numbers import BLANKS, CURRENCIES, read_numbers
+from connectors.files.numbers import BLANKS, read_numbers
 from connectors.files.options import ReadOptions
 from connectors.files.recognition import Match
 from connectors.files.table import Table
-from connectors.panel.lines import buyer_key
+from connectors.panel.lines import buyer_key, with_occasion
 from connectors.records import ORDER_LINES, Status
 
 _LABELS = ("line_id", "sku", "item_id", "parent_sku", "product", "product_name", "variation_name", "category")
@@ -69,8 +68,7 @@ def _read_cells(table: Table, found: Match, options: ReadOptions) -> tuple[pl.Da
     cells["order_id"] = table.text(columns["order_id"])
     for name in {*layout.required, "shop"} & set(cells) - {"sku", "line_discount"}:
         table.check(columns[name], cells[name].is_null(), "needs a value")
-    for name in {"order_id", "line_id", "sku"} & set(cells):
-        _check_not_rounded(table, columns[name], cells[name])
+    table.check_not_rounded(columns["order_id"], cells["order_id"])
     for name in set(_COUNTS) & set(cells):
         table.check(columns[name], cells[name] != cells[name].round(), "is not a whole number of units")
         table.check(columns[name], cells[name].abs() > _MOST_UNITS, "is too many units")
@@ -79,16 +77,7 @@ def _read_cells(table: Table, found: Match, options: ReadOptions) -> tuple[pl.Da
         cells["status"] = _statuses(table, columns["status"], may_be_blank=layout.marketplace is None)
     if "buyer" in columns and options.buyer_secret:
         cells["buyer_key"] = _buyer_keys(table.text(columns["buyer"]), options.buyer_secret)
-    return pl.DataFrame(cells), numbers.currencies | _currencies_named(table, columns)
-
-
-def _check_not_rounded(table: Table, column: int, codes: pl.Series) -> None:
-    if codes.str.contains("E+", literal=True).any():
-        table.check(
-            column,
-            codes.str.contains(r"^\d([.,]\d+)?E\+\d\d$"),
-            "is a long code that a spreadsheet has rounded. Use the file just as it was downloaded",
-        )
+    return pl.DataFrame(cells), numbers.currencies | currencies_named(table, found)
 
 
 def _statuses(table: Table, column: int, may_be_blank: bool) -> pl.Series:
@@ -117,23 +106,6 @@ def _buyer_keys(buyers: pl.Series, secret: bytes) -> pl.Series:
         if buyer.lower() not in BLANKS
     }
     return buyers.replace_strict(keys, default=None, return_dtype=pl.String)
-
-
-def _currencies_named(table: Table, columns: dict[str, int]) -> set[str]:
-    """In a currency column, or after a header, as in Deal Price (PHP)."""
-    named = set(re.findall(r"\((\w{3})\)", " ".join(table.headers))).intersection(CURRENCIES)
-    if "currency" in columns:
-        named.update(table.text(columns["currency"]).drop_nulls().unique().str.to_uppercase())
-    return named
-
-
-def one_currency(name: str, currencies: set[str]) -> str | None:
-    if len(currencies) > 1:
-        raise InputError(
-            f"{name}: the currencies are mixed ({', '.join(sorted(currencies)[:10])}). "
-            "Prices can be compared only within one, so give each currency's sales separately."
-        )
-    return min(currencies, default=None)
 
 
 def _with_money(cells: pl.DataFrame, order_totals: list[str]) -> pl.DataFrame:
@@ -198,7 +170,8 @@ def _usable(lines: pl.DataFrame) -> tuple[pl.DataFrame, Counter[str]]:
 
 def _with_credit_notes(lines: pl.DataFrame) -> pl.DataFrame:
     """A negative line that mirrors an earlier sale cancels it, or after the first hour returns it."""
-    item = pl.struct(pl.col({"shop", "sku", "price"} & set(lines.columns)), pl.col("quantity").abs()).hash()
+    name = pl.coalesce(name for name in ("sku", "product_name") if name in lines.columns)
+    item = pl.struct(name, pl.col({"shop", "price"} & set(lines.columns)), pl.col("quantity").abs()).hash()
     keyed = lines.select("ordered_at", item=item, is_credit=pl.col("quantity") < 0).with_row_index()
     credits = keyed.filter("is_credit").select("item", credited_at="ordered_at").sort("credited_at")
     sales = keyed.filter(~pl.col("is_credit"), pl.col("item").is_in(credits["item"].implode()))
@@ -242,12 +215,11 @@ def _numbered(lines: pl.DataFrame) -> pl.Series:
     hashes = lines.select(key).hash_rows()
     ordered = hashes.sort()
     repeated = hashes.is_in(ordered.filter(ordered == ordered.shift()).implode())
+    repeats = lines.select(*key, "ordered_at", "sku", "price", "quantity").with_row_index().filter(repeated)
     repeats = (
-        lines.select(*key, "ordered_at", "sku", "price", "quantity")
-        .with_row_index()
-        .filter(repeated)
+        with_occasion(repeats, key)
         .sort("ordered_at", "sku", "price", "quantity", maintain_order=True)
-        .with_columns(nth=pl.int_range(1, pl.len() + 1).over(key))
+        .with_columns(nth=pl.int_range(1, pl.len() + 1).over("occasion"))
         .filter(pl.col("nth") > 1)
         .select("index", line_id=pl.format("{}#{}", "line_id", "nth"))
         .sort("index")

@@ -7,14 +7,14 @@ from typing import Any
 import polars as pl
 
 from connectors.errors import InputError
+from connectors.files.currencies import currencies_named, one_currency
 from connectors.files.dates import read_times
 from connectors.files.layouts import PANEL
-from connectors.files.numbers import read_numbers
+from connectors.files.numbers import check_range, read_numbers
 from connectors.files.options import DEFAULTS, ReadOptions
-from connectors.files.orders import one_currency
 from connectors.files.recognition import Match, listing, match
 from connectors.files.table import Table
-from connectors.panel.columns import ANY, FLAG, GROUPS, MEASURES, PRICE_SOURCES, REQUIRED, Range
+from connectors.panel.columns import ANY, FLAG, GROUPS, MEASURES, PRICE_SOURCES, REQUIRED
 
 _KEY = ("shop", "sku", "date")
 
@@ -48,15 +48,13 @@ def _from_pandas(frame: Any) -> pl.DataFrame:
 
 
 def read_panel(table: Table, found: Match, options: ReadOptions) -> pl.DataFrame:
-    columns = dict(found.columns)
-    currency = columns.pop("currency", None)
+    columns = {name: column for name, column in found.columns.items() if name != "currency"}
     panel = table.labels({name: columns[name] for name in ("sku", *GROUPS) if name in columns})
     measured = {name: column for name, column in columns.items() if name not in panel and name != "date"}
     flags = [name for name in measured if MEASURES.get(name, FLAG) is FLAG]
     numbers = read_numbers(table, measured, options.decimal, flags=flags)
     if "shop" not in columns:
-        named = [] if currency is None else table.text(currency).drop_nulls().unique().to_list()
-        one_currency(table.name, numbers.currencies.union(named))
+        one_currency(table.name, numbers.currencies | currencies_named(table, found))
     if "date" in columns:
         panel["date"] = read_times(table, columns["date"], options).cast(pl.Date)
     for name in ("sku", "shop"):
@@ -74,15 +72,6 @@ def read_panel(table: Table, found: Match, options: ReadOptions) -> pl.DataFrame
     if "bundle_units" in panel and "units" in panel:
         table.check(columns["bundle_units"], panel["bundle_units"] > panel["units"], "is more than units")
     return _each_row_once(table, columns["sku"], pl.DataFrame({name: panel[name] for name in columns}))
-
-
-def check_range(table: Table, column: int, values: pl.Series, allowed: Range) -> None:
-    numbers = values.to_numpy()
-    wrong = (numbers < allowed.low) | (numbers > allowed.high)
-    if allowed.whole:
-        wrong |= numbers % 1 > 0
-    if wrong.any():
-        table.refuse(column, pl.Series(wrong), f"must be {allowed.words}")
 
 
 def _each_row_once(table: Table, sku_column: int, panel: pl.DataFrame) -> pl.DataFrame:

@@ -1,18 +1,20 @@
 """Which layout a table has, told from its headers alone."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from difflib import get_close_matches
 
 from connectors.errors import InputError
 from connectors.files.layouts import LAYOUTS, MISTAKES, WHERE_TO_DOWNLOAD, Kind, Layout
-from connectors.files.table import Table, header_key
+from connectors.files.table import NOT_UTF8, Table, header_key
 from connectors.panel.columns import CONTROL_PREFIX
 
 KNOWN_HEADERS = frozenset(
     header for layout in LAYOUTS for spellings in layout.headers.values() for header in spellings
 ).union(*MISTAKES.values())
 _NAMES = sorted({name for layout in LAYOUTS for name in layout.headers})
+_DATA = re.compile(r"^[\W\d]*\d[\W\d]*$|\d{7}|\w@\w")  # a number or date, a phone or code, an address
 
 
 @dataclass(frozen=True)
@@ -61,7 +63,12 @@ def match(table: Table, layout: Layout, mapped: Mapping[str, str]) -> Match:
 
 
 def listing(table: Table) -> str:
+    """Messages are stored, so a row of data that stands in for missing headers is never shown."""
     headers = [header[:40] for header in table.headers if header]
+    if any(_DATA.search(header) for header in headers):
+        return "It seems to have no row of headers."
+    if any("\ufffd" in header for header in headers):
+        return f"Its row of headers {NOT_UTF8}."
     return f"Its columns are: {', '.join(headers[:20])}{', ...' if len(headers) > 20 else '.'}"
 
 

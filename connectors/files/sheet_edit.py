@@ -12,7 +12,7 @@ from collections.abc import Mapping
 from decimal import Decimal
 from xml.etree import ElementTree
 
-from connectors.files.formats import column_number
+from connectors.files.workbooks import column_number
 
 _CELL = re.compile(rb"<((?:\w+:)?)c(\s[^>]*?)(?:/>|>.*?</\1c>)", re.DOTALL)
 _PLACE = re.compile(rb"""\sr=["']([A-Z]+)(\d+)["']""")

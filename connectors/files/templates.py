@@ -11,10 +11,10 @@ import polars as pl
 
 from connectors.errors import InputError
 from connectors.files.containers import ZIP, Allowance, Source, begins_with, open_source
-from connectors.files.formats import read_workbook
-from connectors.files.numbers import read_numbers
+from connectors.files.numbers import as_typed, read_numbers
 from connectors.files.sheet_edit import with_numbers
 from connectors.files.table import Table
+from connectors.files.workbooks import read_workbook
 from connectors.files.writing import table_bytes
 
 LIST_PRICE, SPECIAL_PRICE, DISCOUNT_SHEET = "list price", "special price", "discount sheet"
@@ -38,6 +38,7 @@ _TEMPLATES: dict[str, dict[str, tuple[str, ...]]] = {
         "variation_name": ("Variations Combo",),
         "price": ("Price", "ราคา", "Harga", "Giá"),
         "special_price": ("SpecialPrice",),
+        "special_start": ("SpecialPrice Start",),
         "special_end": ("SpecialPrice End",),
     },
     "tiktok": {
@@ -68,7 +69,7 @@ class FilledTemplate:
 class _Row:
     index: int
     price: Decimal | None
-    special_price: Decimal | None  # unless it has ended
+    special_price: Decimal | None  # while it runs
     text: dict[str, str | None]
 
 
@@ -78,10 +79,10 @@ def fill_template(
     discounted: Collection[str] = (),
     *,
     selling_at: Mapping[str, Decimal] | None = None,
-    today: date = date.min,
+    today: date,
 ) -> FilledTemplate:
     """A discounted SKU's list price is never changed. That is a SKU in `discounted`, one `selling_at` less
-    than the template's list price, or one with a special price there that hasn't ended by `today`.
+    than the template's list price, or one with a special price there that runs `today`.
     """
     with open_source(source) as stream:
         data = stream.read() if begins_with(stream, ZIP) else b""
@@ -145,15 +146,18 @@ def _rows_by_sku(table: Table, columns: dict[str, int], today: date) -> defaultd
     rows = defaultdict(list)
     for number, text in zip(table.rows, cells.iter_rows(named=True), strict=True):
         price, special = (text.pop(name, None) for name in ("price", "special_price"))
-        end = re.match(r"\d{4}-\d\d-\d\d", text.get("special_end") or "")
-        has_ended = end is not None and end[0] < today.isoformat()
-        row = _Row(number - 1, _exact(price), None if has_ended else _exact(special), text)
-        rows[_code(text)].append(row)
+        runs = _day(text.get("special_start"), today) <= f"{today}" <= _day(text.get("special_end"), today)
+        rows[_code(text)].append(_Row(number - 1, _exact(price), _exact(special) if runs else None, text))
     return rows
 
 
+def _day(cell: str | None, otherwise: date) -> str:
+    day = re.match(r"\d{4}-\d\d-\d\d", cell or "")
+    return day[0] if day else f"{otherwise}"
+
+
 def _exact(amount: float | None) -> Decimal | None:
-    return Decimal(f"{amount:.15g}") if amount else None
+    return as_typed(amount) if amount else None
 
 
 def _code(text: dict[str, str | None]) -> str:

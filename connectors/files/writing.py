@@ -9,9 +9,10 @@ from isal import igzip
 
 from connectors.errors import InputError
 
-_SHEET_ROWS = 1_048_575
+# A spreadsheet set up for semicolons starts a new cell at each, and a new row inside quotation marks.
+_CELL_START = r"(^|[;\n\r])"
 # Apostrophes already there are matched too, so that the reader can always take off exactly one.
-_FORMULA = r"^('*[=+\-@\t\r]|\s+[=+\-@])"
+_FORMULA = r"""('*(?:[ "]*[=+\-@]|\t))"""
 _TEXT = pl.selectors.string() | pl.selectors.categorical() | pl.selectors.enum()
 
 
@@ -28,7 +29,9 @@ def _write(frame: pl.DataFrame, suffix: str, out: IO[bytes]) -> None:
         case ".gz":
             out.write(igzip.compress(table_bytes(frame, ".csv"), mtime=0))
         case ".xlsx":
-            _write_workbook(frame, out)
+            from connectors.files.sheet_writing import write_workbook  # slow to load, and most runs write CSV
+
+            write_workbook(frame, out)
         case ".parquet":
             frame.write_parquet(out)
 
@@ -68,31 +71,15 @@ def _write_csv(frame: pl.DataFrame, out: IO[bytes]) -> None:
     for column in frame.select(_TEXT):
         spellings = column.unique().cast(pl.String)
         beyond_ascii |= spellings.str.contains(r"[^\x00-\x7f]").any()
-        if spellings.str.contains(_FORMULA).any():
+        if spellings.str.contains(_CELL_START + _FORMULA).any():
             frame = frame.with_columns(_escaped(column))
     frame = frame.rename(dict(zip(frame.columns, _escaped(pl.Series(frame.columns)), strict=True)))
     frame.write_csv(out, include_bom=beyond_ascii)  # without the mark, Excel garbles Thai and Vietnamese
 
 
 def _escaped(text: pl.Series) -> pl.Series:
-    return text.cast(pl.String).str.replace(_FORMULA, "'$1")
+    return text.cast(pl.String).str.replace_all(_CELL_START + _FORMULA, "${1}'${2}")
 
 
-def _write_workbook(frame: pl.DataFrame, out: IO[bytes]) -> None:
-    import xlsxwriter  # slow to load, and most runs write CSV
-
-    if frame.height > _SHEET_ROWS:
-        raise InputError(
-            f"{frame.height:,} rows are too many for a workbook. Write .csv or .parquet instead."
-        )
-    options = {"nan_inf_to_errors": True, "remove_timezone": True, "default_date_format": "yyyy-mm-dd"}
-    with xlsxwriter.Workbook(out, options) as book:
-        sheet = book.add_worksheet()
-        # XlsxWriter would take =A1 and {=A1} for formulas, and addresses for links.
-        sheet.add_write_handler(str, lambda sheet, *cell: sheet.write_string(*cell))
-        sheet.write_row(0, 0, frame.columns)
-        clock = book.add_format({"num_format": "yyyy-mm-dd hh:mm:ss"})
-        for index, column in enumerate(frame):
-            sheet.write_column(1, index, column, clock if column.dtype == pl.Datetime else None)
-        sheet.set_column(0, frame.width, 18)
-        sheet.freeze_panes(1, 0)
+def unescaped(text: pl.Series) -> pl.Series:
+    return text.str.replace_all(f"{_CELL_START}'{_FORMULA}", "${1}${2}")

@@ -1,12 +1,15 @@
 """Rules that hold for order lines wherever they came from."""
 
 import hmac
+from collections.abc import Sequence
+from datetime import timedelta
 
 import polars as pl
 
 from connectors.records import ORDER_LINES, Status
 
 _KEY = ("shop", "order_id", "line_id")
+_SAME_ORDER_WITHIN = timedelta(hours=12)  # two copies may have been read under different time zones
 
 IS_SALE = ~pl.col("status").is_in([Status.UNPAID.value, Status.CANCELLED.value]).fill_null(False)
 IS_GIFT = pl.col("is_gift").fill_null(False) | (pl.col("price") <= 0).fill_null(False)
@@ -31,9 +34,17 @@ def merge_lines(*frames: pl.DataFrame) -> pl.DataFrame:
         return lines
     returned = pl.col("returned_quantity")
     merged = (
-        lines.filter(copied)
+        with_occasion(lines.filter(copied), key)
         .sort("status", returned.fill_null(0), pl.col("fees").fill_null(0) > 0, maintain_order=True)
-        .group_by(key, maintain_order=True)
-        .agg(pl.exclude(*key, "returned_quantity").last(ignore_nulls=True), returned.max())
+        .group_by("occasion", maintain_order=True)
+        .agg(pl.exclude("returned_quantity").last(ignore_nulls=True), returned.max())
     )
     return pl.concat([lines.filter(~copied), merged.select(lines.columns)])
+
+
+def with_occasion(lines: pl.DataFrame, key: Sequence[str]) -> pl.DataFrame:
+    """Numbers each `key` afresh after a pause, since a till's order numbers may start again every day."""
+    is_new = pl.col("key").ne_missing(pl.col("key").shift()) | (pl.col("at").diff() > _SAME_ORDER_WITHIN)
+    timed = pl.DataFrame({"key": lines.select(key).hash_rows(), "at": lines["ordered_at"]}).with_row_index()
+    numbered = timed.sort("key", "at").select("index", occasion=is_new.cum_sum())
+    return lines.with_columns(numbered.sort("index")["occasion"])

@@ -32,6 +32,12 @@ def test_overlapping_orders_and_costs_make_one_panel_that_reads_back(run):
     assert pl.read_parquet("again.parquet")["sku"].equals(panel["sku"])
 
 
+def test_costs_must_be_in_the_orders_currency_and_unmatched_codes_are_named(run):
+    assert "lacks: 2, such as '007'" in run(orders=ORDERS, costs="sku,cost\n7,400\n").stderr
+    with pytest.raises(InputError, match=r"orders\.csv and costs\.csv: the currencies are mixed"):
+        run(orders=ORDERS.replace("price", "price (THB)"), costs="sku,cost (CNY)\n007,80\n")
+
+
 def test_options_settle_what_the_file_cannot(run):
     typed = HEADER.replace("sku", "Code") + "1,03/04/2026,A,1,18.000\n"
     run("--map", "sku=Code", "--date-order", "dmy", "--decimal", ",", typed=typed)

@@ -84,11 +84,31 @@ def test_repeats_in_an_order_are_kept_while_repeated_files_count_once():
         ("placed", ["Perlu Dikirim", "Cần vận chuyển", "ที่ต้องจัดส่ง", "ready_to_ship", "Cancellation pending"]),
         ("unpaid", ["Belum dibayar", "ยังไม่ชำระ", "Chờ thanh toán", "UNPAID"]),
         ("cancelled", ["Đã hủy", "Đã huỷ", "Batal", "ยกเลิกแล้ว", "Cancelado", "failed_delivery"]),
+        ("completed", ["Refund rejected", "Return request cancelled"]),
+        ("placed", ["Undelivered", "Not yet shipped", "unconfirmed", "Unfulfilled"]),
+        ("unpaid", ["Incomplete"]),
+        ("cancelled", ["Unsuccessful", "Giao hàng không thành công"]),
         ("returned", ["Return/Refund", "Trả hàng/Hoàn tiền"]),
     ],
 )
 def test_statuses(status, words):
     assert set(shopee(*({"Order Status": word} for word in words)).lines["status"]) == {status}
+
+
+def test_order_numbers_that_start_again_each_day_are_different_orders():
+    days = [f"1,2026-03-0{day} 09:00,A,{day},5\n" * 2 for day in (1, 2, 3)]
+    files = [read(HEADER + rows).lines for rows in (days[0], days[1], days[1] + days[2], days[2])]
+    assert sorted(merge_lines(*files)["quantity"]) == [1, 1, 2, 2, 3, 3]
+
+
+def test_an_order_read_under_two_time_zones_counts_once():
+    copies = (read(HEADER + "1,2026-03-01T20:00Z,A,1,5\n", timezone=zone) for zone in ("UTC", "Asia/Manila"))
+    assert merge_lines(*(copy.lines for copy in copies)).height == 1
+
+
+@pytest.mark.parametrize(("cell", "code"), [("RM", "MYR"), ("baht", "THB"), ("nok", "NOK"), ("$", None)])
+def test_a_currency_column_gives_a_code(cell, code):
+    assert read(f"{HEADER.strip()},currency\n1,2026-03-01,A,1,5,{cell}\n").currency == code
 
 
 def test_buyers_leave_only_a_keyed_hash():
@@ -165,9 +185,10 @@ def test_map_names_columns_and_a_line_total_can_stand_for_the_price():
         (ORDERS.replace(",8", ","), {}, "row 3, column 'unit_price': the cell needs a value"),
         (ORDERS.replace("\n2,", "\n5.8E+17,"), {}, "a spreadsheet has rounded"),
         (HEADER.strip() + ",status\n1,2026-03-01,A,1,1,zzz\n", {}, "'zzz' is not a status"),
+        (HEADER.strip() + ",currency\n1,2026-03-01,A,1,1,zzz\n", {}, "'zzz' is not a currency"),
         (HEADER.strip() + ",shop\n1,2026-03-01,A,1,1,x\n1,2026-03-01,A,1,1,y\n", {}, "orders of 2 shops"),
     ],
-    ids=range(13),
+    ids=range(14),
 )
 def test_bad_orders_get_their_cause(data, columns, cause):
     with pytest.raises(InputError, match=cause):

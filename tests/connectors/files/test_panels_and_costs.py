@@ -73,8 +73,10 @@ def test_a_costs_sheet_is_exact_and_packs_take_their_contents_cost():
         ("sku,cost\nA,1\nA,2\n", "row 3.*different figures"),
         ("sku,cost,min_price,max_price\nA,1,9,5\n", "above the highest"),
         ("sku,cost,base_sku\nA,,B\nB,,A\n", "in a circle"),
+        ("sku,cost\n8.85E+12,1\n", "a spreadsheet has rounded"),
+        ("sku,cost (USD),min_price (THB)\nA,1,90\n", "currencies are mixed"),
     ],
-    ids=range(10),
+    ids=range(12),
 )
 def test_bad_panels_and_costs_get_their_cause(data, cause):
     with pytest.raises(InputError, match=cause):

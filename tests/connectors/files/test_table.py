@@ -1,20 +1,15 @@
-import contextlib
 import gzip
-import io
 import unicodedata
 from datetime import datetime
 
-import openpyxl
 import polars as pl
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 from connectors.errors import InputError
 from connectors.files import containers
 from connectors.files.reading import read_dated_table
 from connectors.files.table import HalfCopied, Upload
-from connectors.files.writing import table_bytes, write_table
+from connectors.files.writing import table_bytes
 from tests.connectors.files.samples import HEADER, ORDERS, read, unzipped, workbook, zipped
 
 ROWS = [row.split(",") for row in ORDERS.splitlines()]
@@ -40,6 +35,8 @@ FORMS = {
         cover=[["Report", "March"]], orders=[["Title"], [], *TYPED]
     ),
     "a sheet for each week": workbook(one=ROWS[:2], two=ROWS[::2]),
+    "a later sheet with one more column": workbook(one=ROWS[:2], two=[[*ROWS[0], "category"], ROWS[2]]),
+    "notes after headers, under a wide title": "a,b,c,d,e,f\n" + ORDERS.replace(",", " (x),", 4),
     "zip of overlapping parts": zipped(
         {"1.csv": ORDERS, "2.xlsx": workbook(a=ROWS[:2]), "__MACOSX/._1.csv": "x"}
     ),
@@ -82,17 +79,31 @@ def test_a_half_copied_file_is_refused(data):
         (b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR", "not a table"),
         (zipped({"photo.jpg": "x"}), "holds no CSV"),
         (zipped({"a.csv": ORDERS, "b.csv": "sku,cost\nA,1\n"}), "mixes two kinds"),
+        (zipped({"a.csv": ORDERS, "b.xls": b"\xd0\xcf\x11\xe0"}), "b.xls is an old .xls"),
+        (zipped({"a.csv": ORDERS, "b.zip": zipped({"b.csv": ORDERS})}), "b.zip is not an xlsx"),
+        ("รหัส,ต้นทุน\nA,1\n".encode("cp874"), "headers has letters that are not UTF-8"),
         (HEADER, "no usable rows"),
         (gzip.compress(b"a" * 10**6), "a row of more than"),
         ("Title\n\n" + ORDERS + "3,2026-03-15,A,1,1,250.50\n", "row 6: there are more cells than headers"),
         (ORDERS.replace("Cốc đỏ", "Café").encode("cp1252"), "row 3, column 'sku'.*not UTF-8"),
         ("sku,cost,cost\nA,1,2\n", "2 columns headed 'cost'"),
     ],
-    ids=range(11),
+    ids=range(14),
 )
 def test_a_wrong_file_gets_its_cause(data, cause):
     with pytest.raises(InputError, match=cause):
         read(data)
+
+
+def test_a_file_without_its_header_row_names_no_buyer():
+    with pytest.raises(InputError, match="no row of headers") as refusal:
+        read("X1,Somchai Dee,081-234-5678,1 Silom Road,MUG\nX2,Malee,0899999999,2 Rama Road,MUG\n")
+    assert not any(detail in str(refusal.value) for detail in ("Somchai", "081", "Silom"))
+
+
+def test_a_sheet_that_is_passed_over_is_reported():
+    file = read(workbook(march=ROWS, april=[[*ROWS[0][:4], "each"], ROWS[1]]))
+    assert file.left_out == {"on the sheet 'april', which has other columns": 1}
 
 
 def test_row_numbers_are_the_spreadsheets():
@@ -116,46 +127,6 @@ def test_one_far_off_cell_is_refused_before_the_sheet_is_loaded():
     parts["xl/worksheets/sheet1.xml"] = parts["xl/worksheets/sheet1.xml"].replace(b"</sheetData>", far)
     with pytest.raises(InputError, match="cells, the limit"):
         read(zipped(parts))
-
-
-@pytest.mark.parametrize(
-    "form", ["trailing separators", "gzip", "workbook of text", "zip of overlapping parts"]
-)
-@given(
-    place=st.integers(0, 10**4),
-    cut=st.integers(0, 9),
-    patch=st.binary(max_size=4) | st.sampled_from([b'"', b",", b"\n"]),
-)
-def test_damage_gives_lines_or_a_message_but_never_a_crash(form, place, cut, patch):
-    data = FORMS[form].encode() if isinstance(FORMS[form], str) else FORMS[form]
-    place %= len(data)
-    with contextlib.suppress(InputError):
-        assert read(data[:place] + patch + data[place + cut :]).lines.height <= 3
-
-
-SKUS = st.lists(st.text("=+-@'\" ,;\n1aก", min_size=1).map(str.strip).filter(bool), min_size=1, unique=True)
-
-
-@pytest.mark.parametrize("suffix", [".csv", ".xlsx"])
-@given(skus=SKUS)
-def test_a_written_panel_reads_back_to_the_same_skus(suffix, skus):
-    panel = pl.DataFrame({"date": datetime(2026, 3, 1).date(), "sku": skus, "price": 1.5, "units": 2.0})
-    assert read(table_bytes(panel, suffix)).panel.equals(panel)
-
-
-def test_text_never_becomes_a_formula():
-    frame = pl.DataFrame({"=name": ["=1+1", "{=A1}", "@x", " -2", "\tx", "http://x.invalid"], "change": -1})
-    cells = table_bytes(frame, ".csv").decode().splitlines()
-    assert cells[:6] == ["'=name,change", "'=1+1,-1", "{=A1},-1", "'@x,-1", "' -2,-1", "'\tx,-1"]
-    column = openpyxl.load_workbook(io.BytesIO(table_bytes(frame, ".xlsx"))).active["A"]
-    assert {(cell.data_type, cell.hyperlink) for cell in column} == {("s", None)}
-
-
-def test_a_failed_write_leaves_the_old_file(tmp_path):
-    write_table(pl.DataFrame({"a": [1]}), path := tmp_path / "out.csv")
-    with pytest.raises(pl.exceptions.PolarsError):
-        write_table(pl.DataFrame({"a": [[1]]}), path)
-    assert [file.read_text() for file in tmp_path.iterdir()] == ["a\n1\n"]
 
 
 def test_any_dated_table_can_be_read():

@@ -38,10 +38,10 @@ TIKTOK = [
 ]
 
 
-def fill(rows, prices, *discounted, **options):
+def fill(rows, prices, *discounted, today=date(2026, 3, 1), **options):
     upload = Upload("template.xlsx", workbook(notes=[["Read me"]], template=rows))
     return upload, fill_template(
-        upload, {sku: Decimal(p) for sku, p in prices.items()}, discounted, **options
+        upload, {sku: Decimal(p) for sku, p in prices.items()}, discounted, today=today, **options
     )
 
 
@@ -76,8 +76,13 @@ def test_a_discounted_sku_goes_to_a_discount_sheet_and_never_the_list_column(row
 
 
 def test_lazadas_special_price_is_the_discount_price_until_it_ends():
-    upload, filled = fill(LAZADA, {"LIVE": "155.5", "ENDED": "205", "PLAIN": "210"}, today=date(2026, 3, 1))
+    upload, filled = fill(LAZADA, {"LIVE": "155.5", "ENDED": "205", "PLAIN": "210"})
     assert changes(upload, filled) == {"C3": 155.5, "E4": 205, "E5": 210}
+
+
+def test_a_special_price_that_has_not_begun_is_left_alone():
+    rows = [[*LAZADA[0], "SpecialPrice Start"], [*LAZADA[2], "2026-06-06 00:00:00"]]
+    assert changes(*fill(rows, {"LIVE": "195"})) == {"E2": 195}
 
 
 @pytest.mark.parametrize("price", ["200", "0", "NaN"])
@@ -90,10 +95,10 @@ def test_a_workbook_whose_cells_cannot_be_located_is_refused_rather_than_returne
     parts = unzipped(workbook(template=SHOPEE))
     parts["xl/worksheets/sheet1.xml"] = parts["xl/worksheets/sheet1.xml"].replace(b' r="G6"', b"")
     with pytest.raises(InputError, match="can't be filled safely"):
-        fill_template(Upload("file", zipped(parts)), {"RED": Decimal(5)})
+        fill_template(Upload("file", zipped(parts)), {"RED": Decimal(5)}, today=date.min)
 
 
 @pytest.mark.parametrize("data", [ORDERS.encode(), workbook(orders=[["sku", "price"]])], ids=["csv", "xlsx"])
 def test_another_kind_of_file_is_refused(data):
     with pytest.raises(InputError, match="not a bulk-edit template"):
-        fill_template(Upload("file", data), {})
+        fill_template(Upload("file", data), {}, today=date.min)

@@ -88,7 +88,17 @@ def test_times_read_in_each_spelling(time, form):
 
 @pytest.mark.parametrize(
     "cell",
-    ["20260325", "46106", "25/03/2569", "25 มี.ค. 2569", "25-Mar-26", "25 Maret 2026", "March 25th, 2026"],
+    [
+        "20260325",
+        "46106",
+        "25/03/2569",
+        "25/3/69",
+        "25 มี.ค. 69",
+        "25 มี.ค. 2569",
+        "25-Mar-26",
+        "25 Maret 2026",
+        "March 25th, 2026",
+    ],
 )
 def test_other_spellings_of_a_date(cell):
     assert times(cell) == [datetime(2026, 3, 25)]
@@ -104,6 +114,12 @@ def test_an_order_that_could_be_either_is_asked_about():
 def test_what_is_not_a_date_is_refused(cell):
     with pytest.raises(InputError, match="row 3"):
         times("25/03/2026", "24/03/2026", cell)
+
+
+def test_dates_that_a_spreadsheet_half_converted_are_refused():
+    with pytest.raises(InputError, match=r"row 1.*day and month swapped"):
+        times("2026-11-03 09:00:00", "2026-12-03 09:00:00", "13/03/2026 09:00")
+    assert times("2026-03-14", "13/03/2026") == [datetime(2026, 3, 14), datetime(2026, 3, 13)]
 
 
 def test_times_with_an_offset_move_to_the_shops_zone():
