@@ -1,10 +1,12 @@
 """Costs, fees, own limits and vouchers as the seller states them."""
 
 import secrets
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict, fields
 from datetime import datetime
 from decimal import Decimal
+from itertools import groupby
+from operator import attrgetter
 from typing import Annotated, Any, Self
 
 from pydantic import BaseModel, Field, model_validator
@@ -135,23 +137,71 @@ def store(
     db: Connection, shop: Shop, changes: Mapping[str, Mapping[str, Any]], import_id: int | None = None
 ) -> None:
     """Add a version of each SKU's costs. The last one beyond doubt is what the next is compared with."""
-    before, doubts = _current(db, shop), _doubts(db, shop, changes.keys())
+    before = _current(db, shop)
+    after = {sku: _checked(sku, before.get(sku), changed) for sku, changed in changes.items()}
+    after |= _following_packs(before, after, changes)
+    recosted = {
+        sku for sku in after.keys() & before.keys() if before[sku].cost not in (None, after[sku].cost)
+    }
+    superseded = recosted - _doubts(db, shop, recosted).keys()
     rows = []
-    for sku, changed in changes.items():
+    for sku, checked in after.items():
         old = before.get(sku)
-        checked = validated(_Checked, {**(_fields(old) if old else {}), **changed, "sku": sku}, f"SKU {sku} ")
-        superseded = old and sku not in doubts and old.cost not in (None, checked.cost)
-        trusted = old and (old.cost if superseded else old.confirmed_cost)
-        rows.append({**dict(checked), "shop": shop.id, "import_id": import_id, "confirmed_cost": trusted})
-    update_each(db, costs, [{"id": before[sku].id, "current": False} for sku in changes if sku in before])
+        trusted = old and (old.cost if sku in superseded else old.confirmed_cost)
+        rows.append({**vars(checked), "shop": shop.id, "import_id": import_id, "confirmed_cost": trusted})
+    update_each(db, costs, [{"id": before[sku].id, "current": False} for sku in after if sku in before])
     if rows:
         db.execute(insert(costs), rows)
 
 
+def _checked(sku: str, old: Record | None, changed: Mapping[str, Any]) -> _Checked:
+    return validated(_Checked, {**(_fields(old) if old else {}), **changed, "sku": sku}, f"SKU {sku} ")
+
+
+def _following_packs(
+    before: Mapping[str, Record], after: Mapping[str, _Checked], changes: Mapping[str, Mapping[str, Any]]
+) -> dict[str, _Checked]:
+    """A pack with no cost, or with exactly that of its contents, moves with its base item's cost."""
+    now: dict[str, Any] = {**before, **after}
+    packs = {}
+    for sku, pack in now.items():
+        changed, old, base = changes.get(sku, {}), before.get(sku), now.get(pack.base_sku)
+        if not base or base is pack or base.cost is None or "cost" in changed:
+            continue
+        old_base = old and before.get(old.base_sku)
+        contents = old.pack_size * old_base.cost if old and old_base and old_base.cost is not None else None
+        if (sku in after or base.sku in after) and pack.cost in (None, contents):
+            packs[sku] = _checked(sku, old, {**changed, "cost": base.cost * pack.pack_size})
+    return packs
+
+
 def drop_import(db: Connection, shop: Shop, import_id: int) -> None:
+    update_each(db, costs, list(_edits_without(db, shop, import_id)))
     db.execute(delete(costs).filter_by(import_id=import_id))
     newest = select(func.max(costs.c.id)).filter_by(shop=shop.id).group_by(costs.c.sku)
-    db.execute(update(costs).where(costs.c.id.in_(newest.correlate(None))).values(current=True))
+    stale = costs.c.id.in_(newest.correlate(None)), ~costs.c.current
+    db.execute(update(costs).where(*stale).values(current=True))
+
+
+def _edits_without(db: Connection, shop: Shop, import_id: int) -> Iterator[dict[str, Any]]:
+    """An edit by hand copies the figures that it leaves alone. Those of an undone import go back too."""
+    edited = select(costs.c.sku).filter_by(shop=shop.id, import_id=None).correlate(None)
+    query = (
+        select(costs).filter_by(shop=shop.id).where(costs.c.sku.in_(edited)).order_by(*costs.c["sku", "id"])
+    )
+    for sku, versions in groupby(db.execute(query).all(), attrgetter("sku")):
+        earlier: dict[str, Any] = {**vars(Cost(sku)), "confirmed_cost": None}
+        brought: dict[str, Any] = {}
+        for row in versions:
+            figures = {name: getattr(row, name) for name in earlier}
+            if row.import_id == import_id:
+                brought = {name: value for name, value in figures.items() if value != earlier[name]}
+                continue
+            brought = {name: v for name, v in brought.items() if row.import_id is None and figures[name] == v}
+            earlier = figures | {name: earlier[name] for name in brought}
+            if brought:
+                _checked(sku, None, {name: earlier[name] for name in FIELDS})
+                yield {"id": row.id, **earlier}
 
 
 def _fields(row: Record) -> dict[str, Any]:

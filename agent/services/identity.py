@@ -44,6 +44,8 @@ def add_aliases(agent: Agent, shop_id: str, actor: str, new: Sequence[Alias]) ->
     for alias in new:
         if not alias.sku.strip() or (alias.code, alias.product_name, alias.variation_name) == (None,) * 3:
             raise InputError("an alias needs a SKU, and a code or name that it stands for")
+        if alias.since and alias.until and alias.since > alias.until:
+            raise InputError(f"the first day, {alias.since}, is after the last, {alias.until}")
     with agent.changing(shop_id) as (db, shop):
         for alias in new:
             db.execute(insert(aliases), {"shop": shop.id, **asdict(alias)})

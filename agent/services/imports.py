@@ -3,7 +3,8 @@
 import hashlib
 import io
 from dataclasses import asdict, dataclass, field, replace
-from datetime import date
+from datetime import date, timedelta
+from itertools import pairwise
 from pathlib import Path
 
 import polars as pl
@@ -17,7 +18,7 @@ from agent.store import series
 from agent.store.database import Record
 from agent.store.tables import ImportState, SuggestionState, imports, posteriors, segments, suggestions
 from connectors.errors import InputError
-from connectors.files.options import ReadOptions
+from connectors.files.options import DEFAULTS, ReadOptions
 from connectors.files.reading import CostsFile, OrderFile, PanelFile, read_file
 from connectors.files.table import Source
 from connectors.panel.costs import Cost
@@ -25,6 +26,7 @@ from connectors.panel.identity import why_another_shop
 
 Contents = OrderFile | PanelFile | CostsFile
 FAMILIAR_SHARE = 0.2  # of a panel's SKUs
+NEARBY = timedelta(days=28)
 
 
 @dataclass(frozen=True)
@@ -44,16 +46,23 @@ class Summary:
     repeated: bool = False  # the same bytes are in already, as `id`
 
 
-def preview(agent: Agent, shop_id: str, source: Source) -> Summary:
+def preview(agent: Agent, shop_id: str, source: Source, options: ReadOptions = DEFAULTS) -> Summary:
     """Read a file as `import_file` would, and store nothing."""
-    contents, digest = _read(agent, shop_id, source)
+    contents, digest = _read(agent, shop_id, source, options)
     with agent.reading(shop_id) as (db, shop):
         return _summary(db, shop, contents, digest)
 
 
-def import_file(agent: Agent, shop_id: str, source: Source, actor: str, again: bool = True) -> Summary:
-    """Unless `again`, a file whose import was undone stays out."""
-    contents, digest = _read(agent, shop_id, source)
+def import_file(
+    agent: Agent,
+    shop_id: str,
+    source: Source,
+    actor: str,
+    again: bool = True,
+    options: ReadOptions = DEFAULTS,
+) -> Summary:
+    """Unless `again`, a file whose import was undone stays out. `options` come before the shop's own."""
+    contents, digest = _read(agent, shop_id, source, options)
     with agent.changing(shop_id) as (db, shop):
         summary = _summary(db, shop, contents, digest, count_undone=not again)
         if summary.repeated:
@@ -124,11 +133,19 @@ def describe(file: Summary | Record) -> str:
     return f"{text}. Held for a person: {file.note}" if file.note else f"{text}."
 
 
-def _read(agent: Agent, shop_id: str, source: Source) -> tuple[Contents, str]:
+def _read(agent: Agent, shop_id: str, source: Source, given: ReadOptions) -> tuple[Contents, str]:
     shop = agent.shop(shop_id)
-    given = shop.settings
-    options = ReadOptions(given.columns, given.date_order, given.decimal, shop.zone.key, agent.buyer_secret)
+    own = shop.settings
+    options = ReadOptions(
+        {**own.columns, **given.columns},
+        given.date_order or own.date_order,
+        given.decimal or own.decimal,
+        shop.zone.key,
+        agent.buyer_secret,
+    )
     contents = read_file(source, options)
+    if isinstance(contents, CostsFile) and (clash := _other_currency(shop, contents.currency)):
+        raise InputError(f"{contents.name} can't be imported. {clash} Convert the costs first.")
     if isinstance(contents, PanelFile) and "shop" in contents.panel.columns:
         contents = replace(contents, panel=_own_rows(contents, shop_id))
     with source.open("rb") if isinstance(source, Path) else io.BytesIO(source.data) as stream:
@@ -145,36 +162,52 @@ def _own_rows(file: PanelFile, shop_id: str) -> pl.DataFrame:
     return file.panel.filter(shop=shop_id) if len(names) > 1 else file.panel
 
 
-def _summary(db: Connection, shop: Shop, file: Contents, digest: str, count_undone: bool = False) -> Summary:
+def summarise(file: Contents) -> Summary:
     match file:
         case OrderFile():
             reveals = {"currency": file.currency, "marketplace": file.marketplace}
             span = file.first_day, file.last_day
-            summary = Summary(
-                file.name, "orders", file.layout, file.lines.height, file.left_out, *span, reveals
-            )
+            return Summary(file.name, "orders", file.layout, file.lines.height, file.left_out, *span, reveals)
         case PanelFile():
             span = file.panel.select(first=pl.min("date"), last=pl.max("date")).row(0)
-            summary = Summary(file.name, "panel", "panel", file.panel.height, {}, *span)
+            return Summary(file.name, "panel", "panel", file.panel.height, file.left_out, *span)
         case CostsFile():
-            summary = Summary(file.name, "costs", "costs sheet", len(file.costs), file.left_out)
+            return Summary(file.name, "costs", "costs sheet", len(file.costs), file.left_out)
+
+
+def _summary(db: Connection, shop: Shop, file: Contents, digest: str, count_undone: bool = False) -> Summary:
     same = select(imports.c.id).filter_by(shop=shop.id, digest=digest)
     if earlier := db.scalar(same if count_undone else same.where(imports.c.state != ImportState.UNDONE)):
-        return replace(summary, id=earlier, repeated=True)
-    return replace(summary, note=_why_foreign(db, shop, file))
+        return replace(summarise(file), id=earlier, repeated=True)
+    return replace(summarise(file), note=None if isinstance(file, CostsFile) else _why_held(db, shop, file))
 
 
-def _why_foreign(db: Connection, shop: Shop, file: Contents) -> str | None:
+def _why_held(db: Connection, shop: Shop, file: OrderFile | PanelFile) -> str | None:
     if isinstance(file, OrderFile):
         if file.marketplace and shop.marketplace not in (None, file.marketplace):
             return f"It is a {file.marketplace} export, and this shop is on {shop.marketplace}."
-        stored = history.order_lines(db, shop, history.window_start(db, shop))
-        return _other_currency(shop, file.currency) or why_another_shop(file.lines, stored)
-    if isinstance(file, PanelFile):
-        known = series.read(db, shop.id, series.PANEL_ROWS, history.window_start(db, shop))
-        share = None if known is None else file.panel["sku"].unique().is_in(known["sku"].implode()).mean()
-        if isinstance(share, float) and share < FAMILIAR_SHARE:
-            return f"{1 - share:.0%} of its SKUs are new to this shop."
+        if clash := _other_currency(shop, file.currency):
+            return clash
+    dates = file.lines["ordered_at"].dt.date() if isinstance(file, OrderFile) else file.panel["date"]
+    days: list[date] = dates.unique().sort().to_list()
+    newest = history.newest_day(db, shop)
+    for before, day in pairwise(sorted({*days, newest or days[0]})):
+        if day > shop.today and day - before > NEARBY and day in days:
+            return f"It has sales on {day}, which is in the future. Check its dates."
+    # The weeks just before a file clear nearly every one, so a day's import reads no year of history.
+    start = history.window_start(db, shop)
+    nearby = max(start, min(days[0], newest or days[0]) - NEARBY)
+    reason = _why_foreign(db, shop, file, nearby)
+    return _why_foreign(db, shop, file, start) if reason and start < nearby else reason
+
+
+def _why_foreign(db: Connection, shop: Shop, file: OrderFile | PanelFile, since: date) -> str | None:
+    if isinstance(file, OrderFile):
+        return why_another_shop(file.lines, history.order_lines(db, shop, since))
+    known = series.read(db, shop.id, series.PANEL_ROWS, since)
+    share = None if known is None else file.panel["sku"].unique().is_in(known["sku"].implode()).mean()
+    if isinstance(share, float) and share < FAMILIAR_SHARE:
+        return f"{1 - share:.0%} of its SKUs are new to this shop."
     return None
 
 
@@ -203,7 +236,8 @@ def _activate(db: Connection, shop: Shop, file: Record, actor: str, action: str)
         costs.store_sheet(db, shop, _panel_costs(db, shop, file), file.id)
     audit.record(db, shop, actor, action, f"{file.name}: {file.rows:,} rows of {file.layout}")
     shop.touch(db)
-    review.recheck(db, shop)
+    if learned or file.kind != "orders":  # orders alone change no price or cost until the next cycle
+        review.recheck(db, shop)
 
 
 def _panel_costs(db: Connection, shop: Shop, file: Record) -> list[Cost]:

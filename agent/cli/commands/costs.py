@@ -2,13 +2,16 @@
 
 from datetime import datetime, timedelta
 from decimal import Decimal
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from agent.cli import session
 from agent.cli.app import app
 from connectors.errors import InputError
+
+if TYPE_CHECKING:
+    from connectors.records import Tier
 
 group = typer.Typer(help="Edit and confirm costs, own limits and vouchers.", no_args_is_help=True)
 app.add_typer(group, name="costs")
@@ -92,6 +95,8 @@ def add_voucher(
     from agent.services import costs
     from connectors.records import Tier
 
+    if not all(2000 <= day.year <= 2200 for day in (until, start or until)):
+        raise InputError("a voucher's days must be in the years 2000 to 2200")
     agent, shop = session.open_shop(config, shop)
     midnight = agent.shop(shop).midnight
     tier = Tier(min_spend=min_spend or Decimal(0), rate=rate, amount=amount, cap=cap)
@@ -115,10 +120,18 @@ def offers(shop: session.OneShop = None, config: session.ConfigPath = session.DE
                 offer.kind,
                 *(f"{at.astimezone(zone):%Y-%m-%d %H:%M}" for at in (offer.starts_at, offer.ends_at)),
                 "all" if offer.skus is None else len(offer.skus),
-                ", ".join(f"{t.rate:.0%}" if t.rate else str(t.amount or t.fixed_price) for t in offer.tiers),
+                ", ".join(map(_taken_off, offer.tiers)),
             )
             for offer in costs.current_offers(agent, shop)
         ),
+    )
+
+
+def _taken_off(tier: "Tier") -> str:
+    if tier.rate:
+        return f"{(tier.rate * 100).normalize():f}%"
+    return (
+        f"{tier.amount or 0}" if tier.fixed_price is None else f"{tier.min_quantity} for {tier.fixed_price}"
     )
 
 

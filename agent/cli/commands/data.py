@@ -1,12 +1,11 @@
 """`imports` and `aliases`: what is in the store, and which SKU each sale belongs to."""
 
 from datetime import datetime
-from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from agent.cli import session
+from agent.cli import inputs, session
 from agent.cli.app import app
 
 imports = typer.Typer(help="Add, list, release and undo imported files.", no_args_is_help=True)
@@ -20,26 +19,36 @@ Day = Annotated[datetime | None, typer.Option(formats=["%Y-%m-%d"])]
 
 @imports.command("add")
 def add_files(
-    files: Annotated[list[Path], typer.Argument(metavar="FILE...")],
+    files: inputs.Files,
     shop: Annotated[str | None, typer.Option(help="Created if it is new.")] = None,
     preview: Annotated[
         bool, typer.Option("--preview", help="Say what would be read, and store nothing.")
     ] = False,
+    mappings: inputs.Map = None,
+    date_order: inputs.DateOrder = None,
+    decimal: inputs.DecimalMark = None,
     config: session.ConfigPath = session.DEFAULT_CONFIG,
 ) -> None:
     """Import order exports, order lines, panels or costs sheets without the drop folder."""
     from agent.cycle.inbox import DEFAULT_SHOP
     from agent.services import imports, shops
+    from connectors.files.reading import read_file
 
+    options = inputs.read_options(mappings, date_order, decimal)
     agent = session.open_agent(config)
-    if shop or not agent.shops():
+    known = [each.id for each in agent.shops()]
+    if shop not in known if shop else not known:
+        if preview:
+            for path in files:
+                session.say(imports.describe(imports.summarise(read_file(path, options))))
+            return
         shops.ensure_shops(agent, shop or DEFAULT_SHOP)
     agent, shop = session.open_shop(config, shop)
     for path in files:
         read = (
-            imports.preview(agent, shop, path)
+            imports.preview(agent, shop, path, options)
             if preview
-            else imports.import_file(agent, shop, path, session.actor())
+            else imports.import_file(agent, shop, path, session.actor(), options=options)
         )
         session.say(
             f"{read.name} is in already, as import {read.id}." if read.repeated else imports.describe(read)
@@ -59,7 +68,7 @@ def list_imports(shop: session.OneShop = None, config: session.ConfigPath = sess
 def release(
     id_: Id, shop: session.OneShop = None, config: session.ConfigPath = session.DEFAULT_CONFIG
 ) -> None:
-    """Accept a file that was held because it looks like another shop's."""
+    """Accept a file that was held because it looks like another shop's, or has dates in the future."""
     from agent.services import imports
 
     imports.release(*session.open_shop(config, shop), id_, session.actor())
@@ -80,10 +89,13 @@ def conflicts(shop: session.OneShop = None, config: session.ConfigPath = session
     """Show codes that seem to cover several things, and things that seem to have changed code."""
     from agent.services import identity
 
-    for conflict in identity.conflicts(*session.open_shop(config, shop)):
+    found = identity.conflicts(*session.open_shop(config, shop))
+    for conflict in found:
         session.say(conflict.detail)
     session.say(
         "Settle each with `aliases merge` or `aliases split`; `aliases merge X X` says that X is fine."
+        if found
+        else "The last cycle found no conflicts."
     )
 
 

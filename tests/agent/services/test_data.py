@@ -4,7 +4,7 @@ from decimal import Decimal
 import polars as pl
 import pytest
 
-from agent.services import costs, estimates, history, identity, imports, offers, shops, status
+from agent.services import catalogue, costs, estimates, history, identity, imports, offers, shops
 from agent.services.items import load_items
 from agent.shop import ASSUMED_FEE_RATE
 from agent.store import tables
@@ -104,11 +104,45 @@ def test_a_sheet_keeps_what_it_leaves_blank_and_can_be_undone(file_shop):
         costs.set_cost(file_shop.agent, SHOP, best.sku, ANA, max_price=Decimal("0.5"))
 
 
+def test_undoing_a_sheet_takes_its_costs_out_of_later_edits(file_shop):
+    best = file_shop.queue()[0]
+    sheet = file_shop.add({"sku": [best.sku], "cost": [best.unit_cost - 1], "order_fee": [3]})
+    costs.set_cost(file_shop.agent, SHOP, best.sku, ANA, min_price=Decimal(1))
+    costs.set_cost(file_shop.agent, SHOP, best.sku, ANA, order_fee=Decimal(2))
+    imports.undo(file_shop.agent, SHOP, sheet.id, ANA)
+    now = item(file_shop, best.sku)
+    assert (now.costs.unit_cost, now.min_price, now.costs.order_fee) == (best.unit_cost, 1, 2)
+
+
+def test_a_packs_cost_follows_its_base_item_unless_it_has_its_own(empty):
+    def stored():
+        with empty.agent.reading(SHOP) as (db, shop):
+            return {cost.sku: cost.cost for cost in costs.load(db, shop)}
+
+    shops.create_shop(empty.agent, SHOP, ANA, currency="THB")
+    empty.add({"sku": ["A"], "cost": [10]})
+    empty.add({"sku": ["A5", "BOX"], "cost": [None, 70], "base_sku": "A", "pack_size": 5})
+    dearer = empty.add({"sku": ["A"], "cost": [12]})
+    assert stored() == {"A": 12, "A5": 60, "BOX": 70}
+    imports.undo(empty.agent, SHOP, dearer.id, ANA)
+    with pytest.raises(InputError, match="in CNY, and this shop's are in THB"):
+        empty.add({"sku": ["A"], "cost (CNY)": [2]})
+    assert stored() == {"A": 10, "A5": 50, "BOX": 70}
+
+
+def test_a_stray_date_in_the_future_holds_a_file_but_a_product_unsold_for_weeks_does_not(file_shop, lines):
+    first = lines.sort("date").head(1).with_columns(order_id=pl.lit("new"), sku=pl.lit("rare"))
+    imports.release(file_shop.agent, SHOP, file_shop.add(first).id, ANA)
+    assert file_shop.add(first.with_columns(date=lines["date"].max())).note is None
+    typo = lines.tail(1).with_columns(pl.col("date").dt.offset_by("36y"))
+    assert "in the future" in file_shop.add(pl.concat([lines.tail(9), typo])).note
+
+
 def test_a_sku_without_a_cost_has_an_elasticity_but_no_suggestion(file_shop):
     sku = file_shop.queue()[0].sku
     costs.set_cost(file_shop.agent, SHOP, sku, ANA, cost=None)
     file_shop.cycle()
-    assert [(row.sku, row.withheld) for row in status.sku_rows(file_shop.agent, SHOP, "no_cost")] == [
+    assert [(row.sku, row.withheld) for row in catalogue.sku_rows(file_shop.agent, SHOP, "no_cost")] == [
         (sku, "no cost")
     ]
     assert sku in estimates.fit_of(file_shop.agent, SHOP).posterior.skus
