@@ -7,15 +7,10 @@ from typing import Any
 
 import numpy as np
 import polars as pl
-from sqlalchemy import select
 
 from agent.context import Agent
-from agent.services import slow_models, status
+from agent.services import slow_models
 from agent.services.estimates import as_input_error, outlook
-from agent.services.suggestions import searchable
-from agent.store.database import Record, mapping
-from agent.store.tables import skus
-from connectors.errors import InputError
 from models.curves import Floats
 from models.errors import NotEnoughData
 from policies.band import Band, base_band
@@ -52,27 +47,6 @@ class Demand:
     highest_seen: float
     margin: float | None  # of one sale at today's price
     bounds: list[Bound]  # on the next price
-
-
-def find(
-    agent: Agent, shop_id: str, search: str = "", problem: str | None = None, offset: int = 0, limit: int = 50
-) -> list[Record]:
-    """Rows of `status.sku_rows` with these words in their code or name."""
-    if not (wanted := searchable(search)):
-        return status.sku_rows(agent, shop_id, problem, offset=offset, limit=limit)
-    rows = status.sku_rows(agent, shop_id, problem)
-    return [row for row in rows if wanted in searchable(f"{row.sku} {row.name or ''}")][offset:][:limit]
-
-
-def names(agent: Agent, shop_id: str) -> dict[str, str | None]:
-    with agent.store.read() as db:
-        return mapping(db, select(*skus.c["sku", "name"]).filter_by(shop=shop_id))
-
-
-def one(agent: Agent, shop_id: str, sku: str) -> Record:
-    if rows := status.sku_rows(agent, shop_id, sku=sku):
-        return rows[0]
-    raise InputError(f"{shop_id} has no listed SKU {sku!r}")
 
 
 def demand(agent: Agent, shop_id: str, sku: str) -> Demand:

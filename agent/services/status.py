@@ -10,11 +10,11 @@ from sqlalchemy import ColumnElement, Connection, Table, func, select
 
 from agent.context import Agent
 from agent.services import pauses
+from agent.services.catalogue import NOTICE, problems
 from agent.shop import ASSUMED_FEE_RATE, Shop
 from agent.store import tables as t
 from agent.store.database import Query, Record
 
-NOTICE = timedelta(days=7)  # of a discount that lapses, or of consent that expires
 DAY = timedelta(days=1)
 
 
@@ -100,50 +100,6 @@ def overview(agent: Agent, shops: Collection[str] | None = None) -> list[ShopSta
     return [status(shop) for shop in chosen]
 
 
-def sku_rows(
-    agent: Agent,
-    shop_id: str,
-    problem: str | None = None,
-    sku: str | None = None,
-    offset: int = 0,
-    limit: int | None = None,
-) -> list[Record]:
-    """Listed SKUs with their costs. `problem` is no_cost, doubtful_costs, breaches or lapsing_discounts."""
-    own = t.costs.c["cost", "order_fee", "base_sku", "pack_size", "min_price", "max_price"]
-    stated = t.costs.c.fee_rate.label("own_fee_rate"), t.costs.c.category.label("own_category")
-    query = (
-        select(t.skus, *own, *stated)
-        .select_from(t.skus_with_costs)
-        .where(t.skus.c.shop == shop_id, t.skus.c.listed)
-    )
-    with agent.reading(shop_id) as (db, shop):
-        if problem is not None:
-            query = query.where(_problems(shop.now)[problem])
-        if sku is not None:
-            query = query.where(t.skus.c.sku == sku)
-        return list(db.execute(query.order_by(t.skus.c.sku).offset(offset).limit(limit)))
-
-
-def recent_writes(
-    agent: Agent, shop_id: str, sku: str | None = None, since: datetime | None = None, limit: int | None = 100
-) -> list[Record]:
-    query = select(t.writes).filter_by(shop=shop_id).order_by(t.writes.c.id.desc()).limit(limit)
-    if since is not None:
-        query = query.where(t.writes.c.created_at >= since)
-    with agent.reading(shop_id) as (db, _):
-        return list(db.execute(query if sku is None else query.filter_by(sku=sku)))
-
-
-def _problems(now: datetime) -> dict[str, ColumnElement[bool]]:
-    return {
-        "no_cost": t.costs.c.cost.is_(None),
-        "no_fee": t.costs.c.fee_rate.is_(None) & t.skus.c.fee_rate.is_(None),
-        "doubtful_costs": t.skus.c.cost_doubt.is_not(None),
-        "breaches": t.skus.c.breach.is_not(None),
-        "lapsing_discounts": t.skus.c.discount_ends_at.between(now, now + NOTICE),
-    }
-
-
 def _counting(now: datetime) -> Iterator[Query]:
     def count(table: Table, **conditions: ColumnElement[bool]) -> Query:
         return select(
@@ -151,7 +107,7 @@ def _counting(now: datetime) -> Iterator[Query]:
         )
 
     yield (
-        count(t.skus, skus=t.skus.c.listed, **_problems(now))
+        count(t.skus, skus=t.skus.c.listed, **problems(now))
         .select_from(t.skus_with_costs)
         .where(t.skus.c.listed)
     )

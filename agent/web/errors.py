@@ -7,9 +7,10 @@ import structlog
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import HTMLResponse, JSONResponse
-from sqlalchemy.exc import DataError, OperationalError
+from sqlalchemy.exc import DataError
 from starlette.exceptions import HTTPException
 
+from agent.store.database import StoreUnavailable
 from agent.web.formats import sentence
 from agent.web.rendering import render
 from connectors.errors import InputError
@@ -49,6 +50,11 @@ def failure(request: Request, status: int, why: str, headers: Mapping[str, str] 
     return HTMLResponse(render("error.html", title=title, why=sentence(why)), status, headers)
 
 
+def store_down(request: Request, error: StoreUnavailable) -> Response:
+    log.error("store unavailable", error=str(error))
+    return failure(request, 503, "The database is not answering. Try again in a minute.")
+
+
 def handle_errors(app: FastAPI) -> None:
     @app.exception_handler(HTTPException)
     def refused(request: Request, error: HTTPException) -> Response:
@@ -65,17 +71,17 @@ def handle_errors(app: FastAPI) -> None:
     @app.exception_handler(RequestValidationError)
     def malformed(request: Request, error: RequestValidationError) -> Response:
         first = error.errors()[0]
+        if first["type"] == "json_invalid":
+            return failure(request, 422, f"The body is not valid JSON: {first['ctx']['error']}")
         place = ".".join(str(part) for part in first["loc"][1:]) or first["loc"][0]
         return failure(request, 422, f"{place}: {first['msg'].removeprefix('Value error, ')}")
 
     @app.exception_handler(DataError)
-    def unstorable(request: Request, _: DataError) -> Response:
+    @app.exception_handler(UnicodeEncodeError)
+    def unstorable(request: Request, _: Exception) -> Response:
         return failure(request, 400, "A value is too large, or holds a character that can't be stored.")
 
-    @app.exception_handler(OperationalError)
-    def store_down(request: Request, error: OperationalError) -> Response:
-        log.error("store unavailable", error=str(error.orig))
-        return failure(request, 503, "The database is not answering. Try again in a minute.")
+    app.exception_handler(StoreUnavailable)(store_down)
 
     @app.exception_handler(Exception)
     def broken(request: Request, _: Exception) -> Response:

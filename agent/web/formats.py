@@ -12,9 +12,19 @@ from babel import Locale, UnknownLocaleError
 from babel.numbers import get_currency_precision, get_currency_symbol
 
 from agent.shop import Shop
+from policies.limits import Limit
 
 UNKNOWN = "–"
 Number = Decimal | float | None
+
+# As the pages that set them name them.
+LIMITS: dict[str, str] = {
+    Limit.MARGIN: "Lowest margin",
+    Limit.STEP: "Largest step",
+    Limit.DRIFT: "Furthest in all",
+    Limit.MINIMUM: "Lowest price",
+    Limit.MAXIMUM: "Highest price",
+}
 
 
 @cache
@@ -40,8 +50,7 @@ def money(amount: Number, shop: Shop, signed: bool = False, beside: float = 0) -
         places = max(places, usual) if places or (shop.currency and shop.market.price_step != "1") else 0
     else:
         places = 0 if max(abs(amount), beside) >= 100 else usual
-    size = f"{abs(amount):,.{places}f}"
-    return f"{_sign(amount, size, signed)}{symbol(shop.currency)}{size}"
+    return _written(amount, places, shop, signed)
 
 
 def percent(share: Number, places: int = 0, signed: bool = False) -> str:
@@ -49,6 +58,20 @@ def percent(share: Number, places: int = 0, signed: bool = False) -> str:
         return UNKNOWN
     size = f"{abs(share):.{places}%}"
     return f"{_sign(share, size, signed)}{size}"
+
+
+def stated(share: Decimal | float) -> str:
+    """A share that someone chose, with every digit: a limit of 2.5% must not read as 2%."""
+    return f"{plain(share, 100)}%"
+
+
+def per_unit(amount: float, shop: Shop) -> str:
+    """Money for each 1 spent, which needs decimals in any currency."""
+    return _written(amount, 2, shop) if math.isfinite(amount) else UNKNOWN
+
+
+def limit(name: str) -> str:
+    return LIMITS.get(name, name.capitalize())
 
 
 def chance(probability: float | None) -> str:
@@ -95,6 +118,11 @@ def sentence(text: str) -> str:
     """Messages are written to follow a colon. A leading file name or id keeps its case."""
     text = text[:1].upper() + text[1:] if text.partition(" ")[0].isalpha() else text
     return text if text.endswith((".", "?", "!")) else f"{text}."
+
+
+def _written(amount: Decimal | float, places: int, shop: Shop, signed: bool = False) -> str:
+    size = f"{abs(amount):,.{places}f}"
+    return f"{_sign(amount, size, signed)}{symbol(shop.currency)}{size}"
 
 
 def _sign(value: Decimal | float, size: str, signed: bool) -> str:

@@ -11,10 +11,13 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from agent.context import Agent
 from agent.services import tokens
 from agent.store.access import TokenKind
-from agent.web.errors import failure, wants_json
+from agent.store.database import StoreUnavailable
+from agent.web.errors import failure, store_down, wants_json
 
 SESSION = "secret"
-OPEN = {"static", "signin", "welcome", "healthz", "metrics", "openapi.json"}  # first parts of paths
+# First parts of paths. The anonymous ones never ask who is there, so they answer while the store is down.
+ANONYMOUS = {"static", "healthz", "openapi.json"}
+OPEN = {"signin", "welcome", "metrics"}
 
 HEADERS = {
     "content-security-policy": (
@@ -28,18 +31,21 @@ HEADERS = {
 
 
 class SignInGate:
-    """Closed unless listed in `OPEN`, so a new route can't be left open by mistake."""
+    """Closed unless listed above, so a new route can't be left open by mistake."""
 
     def __init__(self, app: ASGIApp, agent: Agent) -> None:
         self._app, self._agent = app, agent
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         app = self._app
-        if scope["type"] == "http" and (section := scope["path"].lstrip("/").partition("/")[0]) != "static":
+        if scope["type"] == "http" and (section := scope["path"].lstrip("/").split("/")[0]) not in ANONYMOUS:
             request = Request(scope)
-            request.state.operator = await self._operator(request, by_token=section in ("api", "metrics"))
-            if request.state.operator is None and section not in OPEN:
-                app = _refusal(request)
+            try:
+                request.state.operator = await self._operator(request, by_token=section in ("api", "metrics"))
+                if request.state.operator is None and section not in OPEN:
+                    app = _refusal(request)
+            except StoreUnavailable as error:
+                app = store_down(request, error)
         await app(scope, receive, send)
 
     async def _operator(self, request: Request, by_token: bool) -> tokens.Operator | None:

@@ -34,6 +34,7 @@ _templates.filters |= {
     for each in (
         *(formats.money, formats.symbol, formats.percent, formats.chance, formats.amount, formats.plain),
         *(formats.day, formats.moment, formats.days_ago, formats.sentence),
+        *(formats.stated, formats.per_unit, formats.limit),
     )
 }
 _templates.filters["counted"] = formats.count

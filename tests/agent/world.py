@@ -12,7 +12,7 @@ from agent.config import Config
 from agent.context import Agent
 from agent.cycle.run import run_cycle
 from agent.cycle.writing import write_due
-from agent.services import audit, experiments, imports, shops, status, suggestions
+from agent.services import audit, catalogue, experiments, imports, shops, status, suggestions
 from connectors.files.table import Upload
 from connectors.files.writing import table_bytes
 from connectors.simulated import Scenario, SimulatedConnector, end_of_history, order_lines
@@ -124,7 +124,7 @@ class World:
         return plan
 
     def sku(self, sku):
-        return status.sku_rows(self.agent, SHOP, sku=sku)[0]
+        return catalogue.sku_rows(self.agent, SHOP, sku=sku)[0]
 
     def rows(self, table, **where):
         with self.agent.store.read() as db:

@@ -51,8 +51,8 @@ def rollback(
 ) -> None:
     """Restore the prices that a person last set, or those of --since, and pause what was restored."""
     from agent.cycle.turns import write_now
+    from agent.services import catalogue
     from agent.services import rollback as service
-    from agent.services import status
     from agent.store.tables import Purpose, WriteState
 
     agent, shop = session.open_shop(config, shop)
@@ -71,7 +71,7 @@ def rollback(
         return
 
     error = write_now(agent, shop, "rollback")
-    writes = status.recent_writes(agent, shop, limit=None, since=stored.now)
+    writes = catalogue.recent_writes(agent, shop, limit=None, since=stored.now)
     left = [write for write in writes if write.purpose == Purpose.ROLLBACK and write.state != WriteState.LIVE]
     session.say(f"Prices restored and read back: {len(restores) - len(left):,}")
     for write in left:

@@ -53,7 +53,7 @@ def skus(
 ) -> None:
     """List a shop's SKUs with price, cost and elasticity, and why any has no suggestion."""
     from agent.services import estimates
-    from agent.services.status import sku_rows
+    from agent.services.catalogue import sku_rows
 
     agent, shop = session.open_shop(config, shop)
     with agent.reading(shop) as (db, stored):

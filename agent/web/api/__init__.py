@@ -1,6 +1,7 @@
 """The JSON API. Each route checks its input and calls one service."""
 
-from fastapi import APIRouter, Depends
+from fastapi import APIRouter, Depends, HTTPException, Request
+from fastapi.dependencies.utils import get_flat_params
 from fastapi.security import HTTPBearer
 
 from agent.web.api import control, data, planning, shops, suggestions
@@ -11,9 +12,18 @@ DESCRIPTION = (
     "currency. Gains are estimates per day, with 90% intervals. Shares are fractions: 0.05 is 5%."
 )
 
+
+async def _refuse_unknown_parameters(request: Request) -> None:
+    """An ignored filter, SKU or price would make the request do more than was meant."""
+    known = {field.alias for field in get_flat_params(request.scope["route"].dependant)}
+    if unknown := request.query_params.keys() - (known - request.path_params.keys()):
+        raise HTTPException(422, f"{min(unknown)!r} is not a query parameter of this route.")
+
+
 router = APIRouter(
     prefix="/api",
-    dependencies=[Depends(HTTPBearer(auto_error=False))],  # for the schema: the gate does the checking
+    # The bearer is for the schema: the gate does the checking.
+    dependencies=[Depends(HTTPBearer(auto_error=False)), Depends(_refuse_unknown_parameters)],
     responses={"4XX": {"model": Failure}},
 )
 for _part in (suggestions, shops, control, planning, data):

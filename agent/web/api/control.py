@@ -8,17 +8,13 @@ from fastapi import APIRouter, HTTPException, Query, Response, UploadFile
 from agent.services import exports, modes, pauses, rollback, stops
 from agent.shop import Shop
 from agent.store.access import Role
-from agent.web.api.records import Body, Pause, ShopSummary
+from agent.web.api.records import Body, Pause, ShopSummary, Skus
 from agent.web.api.shops import get_shop
 from agent.web.fields import LARGEST_UPLOAD, Moment, Note, SheetFormat, price_download, uploads
 from agent.web.visit import Approver, Viewer, Visit
 from policies.gate import Gate
 
 router = APIRouter(tags=["Control"])
-
-
-class Skus(Body):
-    skus: tuple[str, ...] = ()  # none: the whole shop
 
 
 class Reason(Body):

@@ -7,8 +7,7 @@ from typing import Any
 from fastapi import APIRouter, UploadFile
 
 from agent.services import costs, identity, imports
-from agent.web.api.control import Skus
-from agent.web.api.records import Body, Import, StoredAlias
+from agent.web.api.records import Body, Import, Skus, StoredAlias
 from agent.web.fields import LARGEST_UPLOAD, Amount, Day, Id, Price, uploads
 from agent.web.visit import Admin, Approver, Viewer
 from connectors.panel.identity import Conflict

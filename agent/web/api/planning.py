@@ -6,9 +6,7 @@ from fastapi import APIRouter
 from pydantic import Field
 
 from agent.services import experiments, planners, products, slow_models
-from agent.web.api.control import Skus
-from agent.web.api.records import Body, Plan, Progress
-from agent.web.api.shops import Rows
+from agent.web.api.records import Body, Plan, Progress, Rows, Skus
 from agent.web.fields import Id, Price, Share
 from agent.web.visit import Approver, Viewer
 from policies.promotions.bundles import BundleOffer

@@ -4,16 +4,32 @@ from datetime import date, datetime
 from decimal import Decimal
 from typing import Any
 
-from pydantic import BaseModel, ConfigDict, create_model
+from pydantic import BaseModel, ConfigDict, Field, create_model, field_validator
 from sqlalchemy import JSON, Column, Table
 
 from agent.services.status import Counts, Notice
 from agent.store import tables as t
 from agent.store.types import Exact, Instant
 
+Rows = list[dict[str, Any]]
+
 
 class Body(BaseModel, extra="forbid"):
     """A misspelt key is refused: ignoring `skus` would widen an act to the whole shop."""
+
+
+class Skus(Body):
+    """Leave `skus` out for the whole shop."""
+
+    skus: tuple[str, ...] = Field(default_factory=tuple)
+
+    @field_validator("skus")
+    @classmethod
+    def _not_empty(cls, skus: tuple[str, ...]) -> tuple[str, ...]:
+        """An empty list may be a search that found nothing."""
+        if not skus:
+            raise ValueError("name at least one SKU, or leave this out for the whole shop")
+        return skus
 
 
 class Failure(BaseModel):

@@ -5,8 +5,8 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Query
 
 from agent.config import ShopSettings
-from agent.services import audit, estimates, history, products, shops, status
-from agent.web.api.records import AuditEntry, Body, ShopSummary, Sku, Write
+from agent.services import audit, catalogue, estimates, history, products, shops, status
+from agent.web.api.records import AuditEntry, Body, Rows, ShopSummary, Sku, Write
 from agent.web.fields import Id, Problem
 from agent.web.visit import Admin, Owner, Viewer
 from connectors.errors import InputError
@@ -14,7 +14,6 @@ from connectors.errors import InputError
 router = APIRouter(tags=["Shops"])
 
 Limit = Annotated[int, Query(ge=1, le=10_000)]
-Rows = list[dict[str, Any]]
 
 
 class NewShop(Body):
@@ -65,7 +64,7 @@ def list_skus(
     limit: Limit = 1000,
 ) -> Any:
     """Listed SKUs with price and cost, and why any has no suggestion."""
-    return products.find(visit.agent, shop, search, problem, offset, limit)
+    return catalogue.sku_rows(visit.agent, shop, problem, search=search, offset=offset, limit=limit)
 
 
 @router.get("/shops/{shop}/elasticities")
@@ -89,7 +88,7 @@ def get_history(visit: Viewer, shop: str, sku: str) -> Rows:
 @router.get("/shops/{shop}/writes", response_model=list[Write])
 def list_writes(visit: Viewer, shop: str, sku: str | None = None, limit: Limit = 100) -> Any:
     """Price changes and what became of them, newest first."""
-    return status.recent_writes(visit.agent, shop, sku, limit=limit)
+    return catalogue.recent_writes(visit.agent, shop, sku, limit=limit)
 
 
 @router.get("/audit", response_model=list[AuditEntry])

@@ -1,9 +1,9 @@
 """The queue."""
 
-from typing import Annotated, Any
+from typing import Annotated, Any, Self
 
 from fastapi import APIRouter, HTTPException, Query, Response
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from agent.services import exports, suggestions
 from agent.services.suggestions import MAX_PAGE, Outcome
@@ -21,6 +21,13 @@ class Chosen(Body):
 
 class Approvals(Chosen):
     prices: dict[Id, Price] = Field(default_factory=dict)
+
+    @model_validator(mode="after")
+    def _agree(self) -> Self:
+        """A slip in an id would otherwise send the suggested price in place of the edited one."""
+        if stray := self.prices.keys() - set(self.ids):
+            raise ValueError(f"prices names suggestion {min(stray)}, which is not in ids")
+        return self
 
 
 class Rejections(Chosen):

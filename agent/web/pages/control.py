@@ -4,7 +4,7 @@ from typing import Annotated
 
 from fastapi import APIRouter, Form, Response, UploadFile
 
-from agent.services import exports, pauses, products, rollback, status, stops
+from agent.services import catalogue, exports, pauses, rollback, status, stops
 from agent.web.api import control as api
 from agent.web.fields import LARGEST_UPLOAD, Day, SheetFormat, describe_refusals, price_download, uploads
 from agent.web.formats import count
@@ -49,7 +49,7 @@ def resume_shop(visit: Approver, shop: str, sku: Text = "", back: Text = "/pause
 @router.get("/shops/{shop}/rollback")
 def rollback_page(visit: Viewer, shop: str, sku: str = "", since: Day | None = None) -> Response:
     restores = rollback.preview(visit.agent, shop, _only(sku), visit.shop.midnight(since) if since else None)
-    names = products.names(visit.agent, shop)
+    names = catalogue.names(visit.agent, shop, [each.sku for each in restores[:SHOWN]])
     return visit.page("rollback.html", restores=restores, names=names, shown=SHOWN, sku=sku, since=since)
 
 
@@ -67,8 +67,9 @@ def roll_back(
 @router.get("/shops/{shop}/changes")
 def changes_page(visit: Viewer, shop: str) -> Response:
     counts = status.overview(visit.agent, [shop])[0].counts
-    writes = status.recent_writes(visit.agent, shop, limit=SHOWN)
-    names, stale = products.names(visit.agent, shop), pauses.staleness(visit.shop)
+    writes = catalogue.recent_writes(visit.agent, shop, limit=SHOWN)
+    names = catalogue.names(visit.agent, shop, [write.sku for write in writes])
+    stale = pauses.staleness(visit.shop)
     return visit.page("changes.html", stale=stale, counts=counts, writes=writes, names=names, shown=SHOWN)
 
 

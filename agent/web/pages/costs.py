@@ -7,7 +7,7 @@ import polars as pl
 from fastapi import APIRouter, Form, Response
 from pydantic import BaseModel
 
-from agent.services import costs, products, status
+from agent.services import catalogue, costs, status
 from agent.web.api import data as api
 from agent.web.fields import Amount, Day, PageNumber, Percent, Price, Problem, download, lines, share
 from agent.web.formats import count
@@ -40,14 +40,14 @@ class VoucherForm(BaseModel):
 def costs_page(
     visit: Viewer, shop: str, search: str = "", problem: Problem | None = None, page: PageNumber = 1
 ) -> Response:
-    doubts = costs.doubtful(visit.agent, shop)
-    return visit.page("costs.html", doubts=doubts, **listed(visit, search, problem, page))
+    doubtful = status.overview(visit.agent, [shop])[0].counts.doubtful_costs
+    return visit.page("costs.html", doubtful=doubtful, **listed(visit, search, problem, page))
 
 
 @router.get("/costs/sheet")
 def costs_sheet(visit: Viewer, shop: str) -> Response:
     """Every SKU, ready to be filled in and uploaded."""
-    rows = status.sku_rows(visit.agent, shop)
+    rows = catalogue.sku_rows(visit.agent, shop)
     columns = {"sku": "sku", "name": "name", "cost": "cost", "fee_rate": "own_fee_rate"}
     columns |= {"min_price": "min_price", "max_price": "max_price"}
     table = pl.DataFrame({header: [getattr(row, name) for row in rows] for header, name in columns.items()})
@@ -57,10 +57,8 @@ def costs_sheet(visit: Viewer, shop: str) -> Response:
 @router.post("/costs")
 def save_cost(visit: Approver, shop: str, form: Annotated[CostForm, Form()]) -> Response:
     prices = form.model_dump(include={"cost", "min_price", "max_price"})
-    doubt = costs.set_cost(visit.agent, shop, form.sku, visit.actor, fee_rate=share(form.fee), **prices)
-    return visit.fragment(
-        "cost_row.html", row=products.one(visit.agent, shop, form.sku), doubt=doubt, saved=True
-    )
+    costs.set_cost(visit.agent, shop, form.sku, visit.actor, fee_rate=share(form.fee), **prices)
+    return visit.fragment("cost_row.html", row=catalogue.one(visit.agent, shop, form.sku))
 
 
 @router.post("/costs/confirm")
@@ -76,8 +74,8 @@ def vouchers_page(visit: Viewer, shop: str) -> Response:
 
 @router.post("/vouchers")
 def add_voucher(visit: Approver, shop: str, form: Annotated[VoucherForm, Form()]) -> Response:
-    terms = form.model_dump(exclude={"percent", "skus"})
-    api.add_voucher(visit, shop, api.Voucher(rate=share(form.percent), skus=tuple(lines(form.skus)), **terms))
+    terms = form.model_dump() | {"rate": share(form.percent), "skus": lines(form.skus)}
+    api.add_voucher(visit, shop, api.Voucher.model_construct(**terms))
     return visit.go_in_shop("vouchers", "Added. The margin floor now allows for it.")
 
 

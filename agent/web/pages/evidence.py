@@ -8,7 +8,7 @@ from fastapi import APIRouter, Form, Response
 
 from agent.context import Agent
 from agent.reports.attribution import attribution_charts
-from agent.services import estimates, modes, slow_models, status
+from agent.services import catalogue, estimates, modes, slow_models, status
 from agent.web import figures
 from agent.web.api.control import Mode, switch
 from agent.web.errors import attempt
@@ -23,14 +23,13 @@ def trust_page(visit: Viewer, shop: str) -> Response:
     agent, charts = visit.agent, []
     with suppress(NotEnoughData):
         charts = figures.calibration(estimates.fit_of(agent, shop).scorecard)
-    categories = {row.own_category or row.category for row in status.sku_rows(agent, shop)}
     return visit.page(
         "trust.html",
         standing=status.overview(agent, [shop])[0],
         gate=modes.gate(agent, shop),
         charts=charts,
         turns=change_points(agent, shop),
-        categories=sorted(filter(None, categories)),
+        categories=catalogue.categories(agent, shop),
     )
 
 

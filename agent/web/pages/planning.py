@@ -4,16 +4,20 @@ from collections import Counter
 from collections.abc import Callable
 from contextlib import suppress
 from decimal import Decimal
+from itertools import zip_longest
 from typing import Annotated, Literal
 
 from fastapi import APIRouter, Form, Query, Response
 
-from agent.services import estimates, experiments, planners, products, status
-from agent.web.errors import attempt
-from agent.web.fields import Id, Percent, Price, Share, lines
+from agent.config import validated
+from agent.services import catalogue, estimates, experiments, planners, products
+from agent.web.api.planning import Prices
+from agent.web.errors import attempt, in_place
+from agent.web.fields import Id, Percent, Share, lines
 from agent.web.visit import Approver, Viewer
 from connectors.errors import InputError
 from models.errors import NotEnoughData
+from models.posterior.result import Z_90
 from policies.gate import PASS_MARK
 
 router = APIRouter(prefix="/shops/{shop}")
@@ -37,7 +41,8 @@ def experiments_page(visit: Viewer, shop: str) -> Response:
         },
         lessons=lessons,
         pass_mark=PASS_MARK,
-        names=products.names(visit.agent, shop),
+        z_90=Z_90,
+        names=catalogue.names(visit.agent, shop, [row["sku"] for row in lessons or ()]),
     )
 
 
@@ -83,8 +88,8 @@ def promotions_page(
         "sale": lambda: planners.plan_sale(agent, shop, float(discount or 0) / 100, day == "campaign"),
     }[plan]
     asked = {"plan": plan, "caution": caution, "discount": discount, "day": day}
-    names = products.names(agent, shop)
-    return visit.page("promotions.html", names=names, shown=SHOWN, planned=attempt(planner), **asked)
+    items = catalogue.labels(agent, shop)
+    return visit.page("promotions.html", items=items, shown=SHOWN, planned=attempt(planner), **asked)
 
 
 @router.get("/what-if")
@@ -92,17 +97,19 @@ def what_if_page(
     visit: Viewer,
     shop: str,
     sku: Annotated[list[str] | None, Query()] = None,
-    price: Annotated[list[Price | Literal[""]] | None, Query()] = None,
+    price: Annotated[list[str] | None, Query()] = None,
 ) -> Response:
-    typed = [(code, amount) for code, amount in zip(sku or (), price or (), strict=False) if code or amount]
-    prices = {code: amount for code, amount in typed if code and isinstance(amount, Decimal)}
+    """Prices are checked here and not on the way in, so that the page keeps what was typed."""
+    agent, typed = visit.agent, [row for row in zip_longest(sku or (), price or (), fillvalue="") if any(row)]
 
-    def try_out() -> object:
-        if len(prices) < len(typed):
+    def prices() -> dict[str, Decimal]:
+        if len({code for code, amount in typed if code and amount}) < len(typed):
             raise InputError("each row needs a SKU and a price, and a SKU may come only once")
-        return planners.what_if(visit.agent, shop, prices) if prices else None
+        return validated(Prices, {"prices": dict(typed)}, "").prices
 
-    items = {row.sku: row for row in status.sku_rows(visit.agent, shop)}
-    tried = attempt(try_out)
-    switching = attempt(lambda: products.switching(visit.agent, shop, prices)) if tried.result else None
+    tried = attempt(lambda: planners.what_if(agent, shop, prices()) if typed else None)
+    if in_place(visit.request):
+        return visit.fragment("tried.html", tried=tried, items=catalogue.labels(agent, shop, dict(typed)))
+    switching = attempt(lambda: products.switching(agent, shop, prices())) if tried.result else None
+    items = catalogue.labels(agent, shop)
     return visit.page("what_if.html", typed=typed, items=items, tried=tried, switching=switching)

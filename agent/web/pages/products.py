@@ -5,23 +5,25 @@ from typing import Annotated, Any
 
 from fastapi import APIRouter, HTTPException, Query, Response
 
-from agent.services import costs, estimates, history, products, status, stops, suggestions
+from agent.services import catalogue, estimates, history, products, stops, suggestions
 from agent.web import figures
 from agent.web.errors import attempt
 from agent.web.fields import PageNumber, Problem
 from agent.web.visit import Viewer, Visit
 from connectors.errors import InputError
 from models.errors import NotEnoughData
-from policies.advice import Withheld
 
 router = APIRouter(prefix="/shops/{shop}")
 
-PAGE, RECENT_WRITES = 50, 10
+PAGE, RECENT_WRITES, SHOWN_RIVALS = 50, 10, 5
 
 
 def listed(visit: Visit, search: str, problem: Problem | None, page: int) -> dict[str, Any]:
     """The context of any page that lists SKUs."""
-    rows = products.find(visit.agent, visit.shop.id, search, problem, (page - 1) * PAGE, PAGE + 1)
+    offset = (page - 1) * PAGE
+    rows = catalogue.sku_rows(
+        visit.agent, visit.shop.id, problem, search=search, offset=offset, limit=PAGE + 1
+    )
     return {"rows": rows[:PAGE], "more": len(rows) > PAGE, "page": page, "search": search, "problem": problem}
 
 
@@ -46,7 +48,7 @@ def products_page(
 def product_page(visit: Viewer, shop: str, sku: Annotated[str, Query(max_length=1000)]) -> Response:
     agent = visit.agent
     try:
-        row = products.one(agent, shop, sku)
+        row = catalogue.one(agent, shop, sku)
     except InputError as error:
         raise HTTPException(404, str(error)) from None
     waiting = suggestions.queue(agent, suggestions.Filter([shop], sku=sku), size=1).rows
@@ -54,17 +56,17 @@ def product_page(visit: Viewer, shop: str, sku: Annotated[str, Query(max_length=
     with suppress(NotEnoughData):
         demand = products.demand(agent, shop, sku)
         curves = figures.curves(demand, visit.shop, row.base_price, [each.price for each in waiting])
+    rivals = attempt(lambda: products.rivals(agent, shop, sku)[:SHOWN_RIVALS])
     return visit.page(
         "product.html",
         item=row,
         waiting=waiting,
         demand=demand,
         curves=curves,
-        rivals=attempt(lambda: products.rivals(agent, shop, sku)),
+        rivals=rivals,
         rival_cut=products.RIVAL_CUT,
-        names=products.names(agent, shop),
-        doubt=costs.doubtful(agent, shop).get(sku) if row.withheld == Withheld.DOUBTFUL_COST else None,
-        writes=status.recent_writes(agent, shop, sku, limit=RECENT_WRITES),
+        names=catalogue.names(agent, shop, [rival["sku"] for rival in rivals.result or ()]),
+        writes=catalogue.recent_writes(agent, shop, sku, limit=RECENT_WRITES),
         is_paused=any(each.sku == sku for each in stops.standing_pauses(agent, [shop], of_skus=True)),
     )
 

@@ -4,12 +4,13 @@ from typing import Annotated, Literal
 
 from fastapi import APIRouter, Form, HTTPException, Response
 
+from agent.config import validated
 from agent.services import suggestions
 from agent.store.database import Record
 from agent.store.tables import OPEN_WRITES, SuggestionState
 from agent.web.api import suggestions as api
 from agent.web.errors import in_place
-from agent.web.fields import Id, Note, PageNumber, Price, Wanted, describe_refusals
+from agent.web.fields import MOST_IDS, Id, Note, PageNumber, Wanted, describe_refusals
 from agent.web.formats import count
 from agent.web.pages.overview import by_currency, is_working
 from agent.web.rendering import link
@@ -47,6 +48,8 @@ def preview_page(
 ) -> Response:
     """The next form carries the ids, so advice that arrives meanwhile is not approved unseen."""
     chosen = suggestions.matching(visit.agent, wanted) if everything else ids or []
+    if len(chosen) > MOST_IDS:
+        raise InputError(f"review up to {MOST_IDS:,} suggestions at a time: choose a shop or another filter")
     if not (totals := api.preview_suggestions(visit, api.Chosen(ids=chosen))):
         return visit.go("/queue", "Nothing that you chose is waiting.", "warn")
     first = suggestions.fetch(visit.agent, chosen[:SHOWN_IN_PREVIEW])
@@ -87,16 +90,15 @@ def one_row(visit: Viewer, id: Id) -> Response:
 
 
 @router.post("/{id}")
-def decide_one(
-    visit: Approver, id: Id, verdict: Verdict, price: Annotated[Price | None, Form()] = None
-) -> Response:
+def decide_one(visit: Approver, id: Id, verdict: Verdict, price: Annotated[str, Form()] = "") -> Response:
+    """The price is read only for an approval, so a half-typed one doesn't stop a rejection."""
     try:
         if verdict == "reject":
             api.reject_suggestion(visit, id)
-        elif price is None:
+        elif not price:
             raise InputError("type the price to approve")
         else:
-            api.approve_suggestion(visit, id, api.Approval(price=price))
+            api.approve_suggestion(visit, id, validated(api.Approval, {"price": price}, ""))
     except HTTPException:
         # If someone else got there first, the row itself says who, and what they decided.
         if api.get_suggestion(visit, id).state == SuggestionState.PENDING:

@@ -33,6 +33,12 @@ function replace(id, html) {
   return fresh;
 }
 
+// The server names a field by its key, and the form knows its label.
+function inWordsOf(form, message) {
+  const label = (key) => form.elements.namedItem(key)?.labels?.[0]?.querySelector("span")?.textContent;
+  return message.replace(/^shops\.\S+\.(?:limits: |(?=\w+: ))/, "").replace(/^\w+(?=: )|\b[a-z]+_\w+/g, (key) => label(key) ?? key);
+}
+
 function say(form, message) {
   form.querySelector(".error")?.remove();
   if (!message) return;
@@ -61,7 +67,7 @@ async function send(form, address, data, into) {
     if (answer.headers.has("Content-Disposition")) await save(answer);
     else arrived(replace(into, await answer.text()));
   } catch (error) {
-    say(form, error.message);
+    say(form, inWordsOf(form, error.message));
   }
   form.ariaBusy = null;
 }

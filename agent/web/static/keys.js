@@ -33,6 +33,9 @@ function countSelected() {
   const selected = all("[name=ids]:checked").length;
   button.disabled = !selected;
   button.textContent = selected ? `Review ${selected} selected` : "Review selected";
+  // It would approve an edited row at the suggested price.
+  const edited = Boolean(document.querySelector(".edited"));
+  Object.assign(document.querySelector("[name=everything]"), { disabled: edited, title: edited ? "First approve or undo the price that you edited" : "" });
 }
 
 export function afterDecision(row) {

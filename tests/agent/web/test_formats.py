@@ -47,3 +47,8 @@ def test_times_are_the_shops():
     assert formats.moment(NOW, shop("VND")) == "5 Jun 2026, 01:30"
     assert formats.moment(NOW) == "4 Jun 2026, 18:30 UTC"
     assert formats.days_ago(NOW.date(), shop("THB")) == "yesterday"
+
+
+def test_a_chosen_share_and_a_return_keep_their_decimals():
+    assert [formats.stated(share) for share in (Decimal("0.025"), 0.035, 0.2)] == ["2.5%", "3.5%", "20%"]
+    assert formats.per_unit(0.4, shop("VND")) == "₫0.40"

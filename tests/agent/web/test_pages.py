@@ -13,6 +13,7 @@ from agent.web.app import create_app
 from connectors.panel.identity import Alias, Conflict
 from tests.agent.web.clients import signed_in, submit
 from tests.agent.world import ANA, SHOP
+from tests.connectors.files.samples import workbook
 
 HOME = f"/shops/{SHOP}"
 HOSTILE = "=1+1\"><script>alert('ชาไทย Cà phê')</script>"
@@ -113,8 +114,8 @@ def test_costs_vouchers_and_codes_are_edited_with_blanks_left_blank(mali, api_sh
         api_shop.agent.shop(SHOP).today,
         dict.fromkeys(("amount", "cap", "min_spend", "first_day"), ""),
     )
-    assert "10% off" in submit(
-        mali, f"{HOME}/vouchers", percent="10", last_day=today, skus=f"{sku}\r\n", **blank
+    assert "12.5% off" in submit(
+        mali, f"{HOME}/vouchers", percent="12.5", last_day=today, skus=f"{sku}\r\n", **blank
     )
     assert "OLD counts as" in submit(
         mali, f"{HOME}/identity/merge", old="OLD", into=sku, since="", csrf_token="x"
@@ -151,3 +152,32 @@ def test_an_experiment_is_drafted_started_and_stopped(mali):
     start = re.search(r'action="([^"]*/approve)"', page)[1]
     assert "Expected cost" in page and "Running" in submit(mali, start)
     assert "Earlier plans" in submit(mali, start.replace("approve", "stop"))
+
+
+def test_a_template_comes_back_with_the_approved_price_and_nothing_else_changed(file_shop):
+    mali, best, absent = (
+        signed_in(create_app(file_shop.agent), "mali"),
+        *(file_shop.approve_best() for _ in "ab"),
+    )
+    rows = [
+        ["Product ID", "sku.skuId", "SpecialPrice", "SpecialPrice End", "*Price", "SellerSKU"],
+        [11, 21, None, None, int(best.current_price), best.sku],
+        [12, 22, None, None, 77, "UNTOUCHED"],
+    ]
+    wrong = mali.post(f"{HOME}/changes/export", files={"template": ("t.xlsx", workbook(notes=[["Hello"]]))})
+    assert wrong.status_code == 400 and file_shop.fate(best).write_state == "pending"
+
+    filled = mali.post(f"{HOME}/changes/export", files={"template": ("t.xlsx", workbook(template=rows))})
+    rows[1][4] = best.price
+    assert list(map(list, openpyxl.load_workbook(io.BytesIO(filled.content)).active.values)) == rows
+    assert f"Exported 1 price. Held back {absent.sku}" in mali.get(f"{HOME}/changes").text
+    assert "Now counted as live: 1 price." in submit(mali, f"{HOME}/changes/confirm")
+    assert (file_shop.sku(best.sku).price, file_shop.fate(absent).write_state) == (best.price, "pending")
+
+
+def test_an_unusual_cost_can_be_confirmed_from_its_product_at_once(mali, api_shop):
+    best = api_shop.queue()[0]
+    assert "It is right" in submit(mali, f"{HOME}/costs", sku=best.sku, cost=best.unit_cost * 2)
+    assert "It is right" in mali.get(f"{HOME}/product", params={"sku": best.sku}).text
+    assert "1 unusual cost." in mali.get(f"{HOME}/costs").text
+    assert "unusual" not in submit(mali, f"{HOME}/costs/confirm", skus=best.sku)
