@@ -4,13 +4,23 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from ipaddress import ip_address
 from typing import Protocol
-from urllib.parse import urlsplit
+
+import httpx
 
 from connectors.errors import InputError
 
 
-def is_loopback(url: str) -> bool:
-    host = urlsplit(url).hostname or ""
+def parse_url(text: str) -> httpx.URL:
+    try:
+        url = httpx.URL(text)
+    except httpx.InvalidURL:
+        url = httpx.URL()
+    if not url.is_absolute_url:
+        raise InputError(f"{text!r} is not an address such as https://example.com/path.")
+    return url
+
+
+def is_loopback(host: str) -> bool:
     try:
         return ip_address(host).is_loopback
     except ValueError:
@@ -30,9 +40,9 @@ class App:
             raise InputError("The app's key and secret can't be empty.")
         if self.url is None:
             return
-        parts = urlsplit(self.url)
-        is_private = parts.scheme == "https" or (parts.scheme == "http" and is_loopback(self.url))
-        if not is_private or not parts.hostname or parts.query:
+        url = parse_url(self.url)
+        is_private = url.scheme == "https" or (url.scheme == "http" and is_loopback(url.host))
+        if not is_private or url.query:
             raise InputError(f"The API address must look like https://HOST, as tokens go to it: {self.url}")
 
     def address(self, usual_host: str, path: str) -> str:

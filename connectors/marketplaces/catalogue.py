@@ -9,7 +9,7 @@ from decimal import Decimal
 from typing import ClassVar, Generic, TypeVar
 
 from connectors.base import Rules
-from connectors.errors import ConnectorError, NotPermitted
+from connectors.errors import ConnectorError, NotPermitted, TryLater
 from connectors.marketplaces.errors import NOT_AVAILABLE, Locked, Refused, Unanswered, expected_replies
 from connectors.marketplaces.paging import chunks
 from connectors.marketplaces.session import Session
@@ -45,7 +45,7 @@ V = TypeVar("V", bound=Variation)
 
 
 class Catalogue(ABC, Generic[V]):
-    """Remembers which product each SKU belongs to, and never a price."""
+    """Remembers which product each SKU belongs to. Prices are read anew for every answer and write."""
 
     products_per_call: ClassVar[int]  # when reading the whole shop
     skus_per_write: ClassVar[int]
@@ -55,6 +55,7 @@ class Catalogue(ABC, Generic[V]):
         self.shared_skus: list[str] = []  # each on several variations, when the shop was last read
         self._products_of_sku: dict[str, set[str]] = {}
         self._skus_of_product: dict[str, dict[str, str]] = {}  # product -> variation ID -> SKU
+        self._shown: dict[str, tuple[Decimal, Decimal]] = {}  # the prices on which the caller decides
         self._indexed_at: datetime | None = None
         self._categories: dict[str, str] | None = None
 
@@ -87,10 +88,12 @@ class Catalogue(ABC, Generic[V]):
         return self._categories.get(str(category_id), str(category_id)) if category_id else None
 
     def listings(self, skus: Collection[str] | None) -> list[Listing]:
-        return [
+        found = [
             first.listing if not others else replace(first.listing, locked=True)
             for first, *others in self._find(skus).values()
         ]
+        self._shown |= {listing.sku: (listing.price, listing.list_price) for listing in found}
+        return found
 
     def products(self) -> Mapping[str, Mapping[str, str]]:
         """Product -> variation ID -> SKU."""
@@ -123,6 +126,7 @@ class Catalogue(ABC, Generic[V]):
                 results[sku] = _failure(sku, objection)
             else:
                 variation = found[sku][0]
+                self._shown.pop(sku, None)
                 groups[self.write_group(variation)].append((variation, price.quantize(self.rules.price_step)))
 
         calls = [chunk for group in groups.values() for chunk in chunks(group, self.skus_per_write)]
@@ -161,7 +165,7 @@ class Catalogue(ABC, Generic[V]):
                 failure = failures.get(sku)
                 yield _failure(sku, failure) if failure else WriteResult(sku, WriteOutcome.ACCEPTED)
 
-    def _objection(self, variations: list[V], price: Decimal) -> Refused | None:
+    def _objection(self, variations: list[V], price: Decimal) -> ConnectorError | None:
         if not variations:
             return Refused("The shop has no listing with this SKU.")
         if len(variations) > 1:
@@ -169,6 +173,9 @@ class Catalogue(ABC, Generic[V]):
         listing, step = variations[0].listing, self.rules.price_step
         if variations[0].barred:
             return Locked(variations[0].barred)
+        # If a discount has just lapsed, a price meant for it would otherwise become the list price.
+        if self._shown.get(listing.sku) not in (None, (listing.price, listing.list_price)):
+            return TryLater("The price has changed since it was read.")
         if listing.currency != self.session.shop.currency:
             return Refused(f"The listing is in {listing.currency}, the shop in {self.session.shop.currency}.")
         if not price.is_finite() or not 0 < price < 10**12 or price % step:

@@ -73,7 +73,7 @@ def revise(order: Order, entries: list[Entry]) -> None:
         lines = [line for line in sold if target in ("", line.key)]
         if is_return:
             units = int(amount)
-            for line in lines:
+            for line in sorted(lines, key=lambda line: line.is_gift):  # a refund is for what was paid for
                 line.returned_quantity = max(line.returned_quantity, min(units, line.quantity))
                 units -= line.returned_quantity
         else:
@@ -90,7 +90,7 @@ def to_frame(orders: Iterable[Order], shop: ShopFacts, name_sku: Callable[[str, 
     for order in orders:
         _number_repeats(order.lines)
         ordered_at = datetime.fromtimestamp(order.created, shop.zone).replace(tzinfo=None)
-        buyer = buyer_key(order.buyer, shop.buyer_secret) if order.buyer and shop.buyer_secret else None
+        buyer = _hashed(order.buyer or "", shop.buyer_secret)
         for column, value in zip(columns.values(), (order.id, ordered_at, buyer, None), strict=True):
             column += [value] * len(order.lines)
         lines += order.lines
@@ -101,6 +101,11 @@ def to_frame(orders: Iterable[Order], shop: ShopFacts, name_sku: Callable[[str, 
             values = [getattr(line, name) for line in lines]
             columns[name] = [v and stored(v) for v in values] if dtype.is_decimal() else values
     return pl.DataFrame({name: columns[name] for name in ORDER_LINES}, schema=ORDER_LINES)
+
+
+def _hashed(buyer: str, secret: bytes | None) -> str | None:
+    """Names that are wholly masked would all pass for one loyal buyer."""
+    return buyer_key(buyer, secret) if secret and buyer.strip("*") else None
 
 
 def _number_repeats(lines: list[Line]) -> None:

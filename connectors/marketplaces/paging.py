@@ -15,6 +15,7 @@ _PASSES_OVER_ONE_SECOND = 10
 _ALL_TIME = (DAY, 2**31 - 1)
 
 T = TypeVar("T")
+Span = tuple[int, int]
 
 
 @dataclass(frozen=True)
@@ -47,7 +48,7 @@ def chunks(items: Iterable[T], size: int) -> Iterator[list[T]]:
         yield chunk
 
 
-def windows(start: int, end: int, longest: int) -> Iterator[tuple[int, int]]:
+def windows(start: int, end: int, longest: int) -> Iterator[Span]:
     for first in range(start, end, longest):
         yield first, min(first + longest, end)
 
@@ -69,9 +70,9 @@ def rows(fetch: Fetch, first: Page | None = None) -> Iterator[Json]:
         yield from page.rows
 
 
-def capped_rows(fetch: Callable[[tuple[int, int] | None, str | None], Page], cap: int) -> Iterator[Json]:
+def capped_rows(fetch: Callable[[Span | None, str | None], Page], cap: int) -> Iterator[Json]:
     """Every row of a list that stops at `cap` rows: whole if it fits, else by ever shorter windows."""
-    spans: list[tuple[int, int] | None] = [None]
+    spans: list[Span | None] = [None]
     while spans:
         span = spans.pop()
         first, (start, stop) = fetch(span, None), span or _ALL_TIME

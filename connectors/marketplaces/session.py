@@ -31,6 +31,7 @@ class Session:
         self.api = api
         self.shop = shop
         self.features_off: dict[str, str] = {}  # feature -> why
+        self.permitted: dict[str, bool] = {}  # for the features that have worked or been denied
         self._store = store
         self._unsaved: Account | None = None
 
@@ -79,7 +80,10 @@ class Session:
                     "feature_off", shop=self.shop.name, feature=name, why=str(error)
                 )
             self.features_off[name] = str(error)
+            if isinstance(error, NotPermitted):
+                self.permitted[name] = False
         else:
+            self.permitted[name] = True
             self.features_off.pop(name, None)
 
     def _lapsing(self, account: Account) -> bool:

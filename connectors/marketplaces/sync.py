@@ -1,11 +1,12 @@
 """Backfill and incremental sync of orders, the same for every marketplace.
 
 History is walked once by creation time, under which rows never move. From then on only changes are read:
-orders by their update time, then any other order that a new fee or return concerns.
+orders by their update time, then any other order that a new fee or return concerns. History is walked
+again when the permission for fees or returns comes late.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
 from datetime import datetime
@@ -16,10 +17,10 @@ from typing import ClassVar, Literal
 from pydantic import TypeAdapter, ValidationError
 
 from connectors.errors import PauseShop, TryLater
-from connectors.marketplaces.errors import Refused
+from connectors.marketplaces.errors import NOT_AVAILABLE, Refused
 from connectors.marketplaces.ledger import Entry, Ledger
 from connectors.marketplaces.lines import Order, revise, to_frame
-from connectors.marketplaces.paging import DAY, Page, changed_rows, chunks, windows
+from connectors.marketplaces.paging import DAY, FetchWindow, Page, Span, changed_rows, chunks, windows
 from connectors.marketplaces.session import Session
 from connectors.marketplaces.transport import Json
 from connectors.marketplaces.values import seconds
@@ -32,6 +33,7 @@ _LEDGER_OVERLAP = 2 * DAY  # finance reports are drawn up after the day that the
 _UPDATE_WINDOW = 2 * DAY
 _ORDERS_PER_BATCH = 1000
 _ORDERS_PER_CALL = 50
+_EXTRAS = ("fees", "returns")
 
 
 class OrderFeed(ABC):
@@ -63,6 +65,16 @@ class OrderFeed(ABC):
             raise TryLater(f"Order {min(missing)} is listed, but its details are missing.")
         return orders
 
+    def refunds(
+        self, fetch: FetchWindow, key: str, read: Callable[[Json], Iterable[Entry]], spans: Iterable[Span]
+    ) -> Iterator[Entry]:
+        """A span that the marketplace refuses, as too old perhaps, costs no other span its refunds."""
+        for span in spans:
+            with self.session.feature("returns", NOT_AVAILABLE):
+                for requests in changed_rows(fetch, key, *span):
+                    for request in requests:
+                        yield from read(request)
+
 
 @dataclass(frozen=True)
 class _Cursor:
@@ -73,6 +85,7 @@ class _Cursor:
     ledger_to: int
     token: str | None = None  # the next page of the window that starts at history_at
     depth: int = 0
+    lacking: tuple[str, ...] = ()  # extras that stored orders went without, for want of permission
     version: Literal[1] = 1
 
 
@@ -95,9 +108,10 @@ def sync_orders(
         def batch() -> OrderBatch:
             lines = to_frame(held.values(), feed.session.shop, name_sku)
             held.clear()
+            walk.note_denials()
             return OrderBatch(lines, _CURSORS.dump_json(walk.cursor).decode())
 
-        for orders in walk.until(end):
+        for orders in walk.between(seconds(since), end):
             held.update((order.id, order) for order in orders)
             if len(held) >= _ORDERS_PER_BATCH:
                 yield batch()
@@ -111,8 +125,9 @@ class _Walk:
         self.cursor = cursor
         self._feed = feed
         self._ledger = ledger
+        self._regained: set[str] = set()
 
-    def until(self, end: int) -> Iterator[list[Order]]:
+    def between(self, since: int, end: int) -> Iterator[list[Order]]:
         has_news = end > self.cursor.ledger_to
         if has_news:
             self._ledger.reach_back(self.cursor.ledger_to - _LEDGER_OVERLAP, due=True)
@@ -122,6 +137,17 @@ class _Walk:
             for order_ids in self._ledger.due(_ORDERS_PER_CALL):
                 yield self._revised(self._still_served(order_ids))
             self.cursor = replace(self.cursor, ledger_to=end)
+        self._regained = set(filter(self._feed.session.permitted.get, self.cursor.lacking))
+        if self._regained:
+            first = max(self.cursor.origin, since)
+            self.cursor = replace(self.cursor, history_at=first, history_end=end, lacking=())
+            yield from self._history()
+
+    def note_denials(self) -> None:
+        """One that only old orders meet must not send every sync through the history."""
+        permitted = self._feed.session.permitted
+        denied = {name for name in _EXTRAS if permitted.get(name) is False} - self._regained
+        self.cursor = replace(self.cursor, lacking=tuple(sorted(denied.union(self.cursor.lacking))))
 
     def _history(self) -> Iterator[list[Order]]:
         resumed = self.cursor.token is not None

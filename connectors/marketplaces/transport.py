@@ -130,7 +130,7 @@ class Transport:
         return data
 
     def _client(self, url: httpx.URL) -> httpx.Client:
-        local = is_loopback(f"//{url.netloc.decode()}")  # a proxy can't reach this machine's loopback
+        local = is_loopback(url.host)  # a proxy can't reach this machine's loopback
         if local not in self._clients:
             self._clients[local] = httpx.Client(verify=_ssl_context(), trust_env=not local)
         return self._clients[local]

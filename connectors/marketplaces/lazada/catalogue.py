@@ -76,7 +76,7 @@ class LazadaCatalogue(Catalogue[Sku]):
         )
         return {}
 
-    def _products(self, zone: timezone, window: tuple[int, int] | None, token: str | None) -> paging.Page:
+    def _products(self, zone: timezone, window: paging.Span | None, token: str | None) -> paging.Page:
         offset, bounds = int(token or 0), time_bounds("update", *window, zone) if window else {}
         data = self.session.get(
             "/products/get", filter="all", limit=self.products_per_call, offset=offset, **bounds

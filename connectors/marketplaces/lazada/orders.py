@@ -58,10 +58,7 @@ class LazadaOrders(OrderFeed):
         for window in paging.windows(start, end, _LEDGER_WINDOW):
             with self.session.feature("fees", NOT_AVAILABLE):
                 yield from filter(None, map(_fee, paging.rows(partial(self._transactions, *window))))
-            with self.session.feature("returns", NOT_AVAILABLE):
-                for requests in paging.changed_rows(self._returns, "reverse_order_id", *window):
-                    for request in requests:
-                        yield from _refunds(request)
+            yield from self.refunds(self._returns, "reverse_order_id", _refunds, [window])
 
     def _transactions(self, start: int, end: int, token: str | None) -> Page:
         offset, zone = int(token or 0), site_zone(self.session.account())
@@ -127,7 +124,7 @@ def _fee(row: Json) -> Entry | None:
 
 
 def _refunds(request: Json) -> Iterator[Entry]:
-    for line in request["reverse_order_lines"] if request["request_type"] != "CANCEL" else []:
-        if line["reverse_status"] == "REFUND_SUCCESS":
+    for line in request.get("reverse_order_lines") or []:
+        if request["request_type"] != "CANCEL" and line["reverse_status"] == "REFUND_SUCCESS":
             unit = str(line["trade_order_line_id"])
             yield Entry(unit, str(request["trade_order_id"]), unit, Kind.RETURN, Decimal(1))

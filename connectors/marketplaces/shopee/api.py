@@ -9,7 +9,7 @@ import httpx
 
 from connectors.errors import ConnectorError, InputError, NotPermitted, PauseShop, TryLater
 from connectors.marketplaces import paging
-from connectors.marketplaces.account import Account, App, Tokens
+from connectors.marketplaces.account import Account, App, Tokens, parse_url
 from connectors.marketplaces.api import Api, Call, Consent, classes, given, hmac_sha256
 from connectors.marketplaces.errors import Locked, NotApplied, Refused, TokenRejected, Unanswered
 from connectors.marketplaces.session import Session
@@ -82,7 +82,7 @@ class ShopeeApi(Api):
         if not app.key.isdecimal():
             raise InputError("Shopee's partner ID is a number.")
         if app.url:  # every API host has this older page, which knows no state of its own
-            redirect = httpx.URL(consent.callback).copy_add_param("state", consent.state)
+            redirect = parse_url(consent.callback).copy_add_param("state", consent.state)
             return str(
                 self._signed(Call("GET", "shop/auth_partner", {"redirect": str(redirect)}), app, {}).url
             )

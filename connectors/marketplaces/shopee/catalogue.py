@@ -120,11 +120,7 @@ class ShopeeCatalogue(Catalogue[Model]):
         for row in data.get("error_list") or []:
             error = error_for(row["fail_error"], row.get("fail_message") or "")
             for model, _ in changes:
-                if model.listing.product == str(row["item_id"]) and row.get("model_id") in (
-                    None,
-                    0,
-                    int(model.id),
-                ):
+                if model.listing.product == str(row["item_id"]) and _concerns(row, int(model.id)):
                     failures[model.listing.sku] = error if isinstance(error, Refused) else Refused(str(error))
         return failures
 
@@ -139,7 +135,7 @@ class ShopeeCatalogue(Catalogue[Model]):
     def _model(self, item: Json, model: Json, item_offers: list[Json]) -> Model:
         prices = model["price_info"][0]
         price, list_price = money(prices["current_price"]), money(prices["original_price"])
-        offers = [offer for offer in item_offers if offer.get("model_id") in (None, 0, model["model_id"])]
+        offers = [offer for offer in item_offers if _concerns(offer, model["model_id"])]
         running = [offer for offer in offers if offer["promotion_staging"] == "ongoing"]
         discount = next((offer for offer in running if _sets_price(offer, price)), None)
         if any("flash" in promotion_type(offer) for offer in running):
@@ -149,8 +145,8 @@ class ShopeeCatalogue(Catalogue[Model]):
                 "" if discount or price == list_price else "A promotion other than a discount sets the price."
             )
         locks_list_price = any(promotion_type(offer) != "wholesale" for offer in offers)
-        on_sale = item["item_status"] == "NORMAL"
-        stock = model.get("stock_info_v2", {}).get("summary_info", {}).get("total_available_stock")
+        on_sale = item["item_status"] == "NORMAL" and model.get("model_status") != "MODEL_UNAVAILABLE"
+        stock = ((model.get("stock_info_v2") or {}).get("summary_info") or {}).get("total_available_stock")
         listing = Listing(
             sku=sku_of(label(model.get("model_sku")), item["item_id"], model["model_id"]),
             product=str(item["item_id"]),
@@ -171,6 +167,11 @@ class ShopeeCatalogue(Catalogue[Model]):
             barred=barred,
             discount_id=discount["promotion_id"] if discount else None,
         )
+
+
+def _concerns(row: Json, model_id: int) -> bool:
+    """A row that names no model is about the whole item."""
+    return row.get("model_id") in (None, 0, model_id)
 
 
 def _sets_price(offer: Json, price: Decimal) -> bool:

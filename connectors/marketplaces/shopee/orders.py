@@ -6,7 +6,7 @@ from decimal import Decimal
 from connectors.marketplaces.errors import NOT_AVAILABLE
 from connectors.marketplaces.ledger import Entry, Kind
 from connectors.marketplaces.lines import Line, Order, label
-from connectors.marketplaces.paging import DAY, Page, changed_rows, windows
+from connectors.marketplaces.paging import DAY, Page, windows
 from connectors.marketplaces.shopee.api import PAGE
 from connectors.marketplaces.sync import By, OrderFeed
 from connectors.marketplaces.transport import Json
@@ -63,13 +63,7 @@ class ShopeeOrders(OrderFeed):
         return [_order(detail, incomes.get(detail["order_sn"])) for detail in details]
 
     def entries(self, start: int, end: int) -> Iterator[Entry]:
-        with self.session.feature("returns", NOT_AVAILABLE):
-            for window in windows(start, end, self.longest_window):
-                for returns in changed_rows(self._returns, "return_sn", *window):
-                    for refund in returns:
-                        for index, item in enumerate(refund["item"] if refund["status"] in _REFUNDED else []):
-                            id_, units = f"{refund['return_sn']}/{index}", Decimal(item["amount"])
-                            yield Entry(id_, refund["order_sn"], _key(item), Kind.RETURN, units)
+        return self.refunds(self._returns, "return_sn", _refunds, windows(start, end, self.longest_window))
 
     def _returns(self, start: int, end: int, token: str | None) -> Page:
         number = int(token or 0)  # whether pages count from 0 or 1 is unclear; from 0 misses none
@@ -93,6 +87,13 @@ class ShopeeOrders(OrderFeed):
 
 def _key(item: Json) -> str:
     return f"{item['item_id']}/{item.get('model_id') or 0}"
+
+
+def _refunds(request: Json) -> Iterator[Entry]:
+    if request["status"] in _REFUNDED:
+        for index, item in enumerate(request.get("item") or []):
+            id_ = f"{request['return_sn']}/{index}"
+            yield Entry(id_, request["order_sn"], _key(item), Kind.RETURN, Decimal(item["amount"]))
 
 
 def _order(detail: Json, income: Json | None) -> Order:

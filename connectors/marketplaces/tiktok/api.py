@@ -82,7 +82,9 @@ class TikTokApi(Api):
         code, message = str(reply["code"]), reply.get("message") or ""
         if code == "0":
             return reply.get("data") or {}
-        causes = (kind for words, kind in _CAUSES.items() if code == _SHARED_CODE and words in message)
+        causes = (
+            kind for words, kind in _CAUSES.items() if code == _SHARED_CODE and words in message.lower()
+        )
         raise next(causes, _CLASS_OF.get(code, Refused))(f"{code}: {message}")
 
     def consent_url(self, app: App, consent: Consent) -> str:

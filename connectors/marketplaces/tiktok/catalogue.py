@@ -96,7 +96,7 @@ class TikTokCatalogue(Catalogue[Sku]):
             )
         return {}
 
-    def _search(self, window: tuple[int, int] | None, token: str | None) -> paging.Page:
+    def _search(self, window: paging.Span | None, token: str | None) -> paging.Page:
         bounds = {"update_time_ge": window[0], "update_time_le": window[1] - 1} if window else {}
         data = self.session.post(
             "/product/202502/products/search", {"status": "ALL", **bounds}, page_size=PAGE, page_token=token

@@ -8,7 +8,7 @@ from functools import partial
 from connectors.marketplaces.errors import NOT_AVAILABLE
 from connectors.marketplaces.ledger import Entry, Kind
 from connectors.marketplaces.lines import Line, Order, label
-from connectors.marketplaces.paging import DAY, Page, changed_rows, windows
+from connectors.marketplaces.paging import DAY, Page, windows
 from connectors.marketplaces.sync import By, OrderFeed
 from connectors.marketplaces.tiktok.api import PAGE, listed, page_of
 from connectors.marketplaces.transport import Json
@@ -65,11 +65,7 @@ class TikTokOrders(OrderFeed):
             ):
                 path = f"/finance/202501/statements/{statement['id']}/statement_transactions"
                 yield from self._fees(Kind.FEE, "fee_tax_amount", path)
-        with self.session.feature("returns", NOT_AVAILABLE):
-            for window in windows(start, end, _RETURNS_WINDOW):
-                for requests in changed_rows(self._returns, "return_id", *window):
-                    for request in requests:
-                        yield from _refunds(request)
+        yield from self.refunds(self._returns, "return_id", _refunds, windows(start, end, _RETURNS_WINDOW))
 
     def _fees(self, kind: Kind, field: str, path: str, **query: object) -> Iterator[Entry]:
         for row in listed(
@@ -126,7 +122,7 @@ def _line(units: list[Json], status: Status, is_gift: bool) -> Line:
 
 def _refunds(request: Json) -> Iterator[Entry]:
     if request["return_type"] in _REFUND_TYPES and request["return_status"] in _REFUNDED:
-        for unit in request["return_line_items"]:
+        for unit in request.get("return_line_items") or []:
             yield Entry(
                 unit["order_line_item_id"], request["order_id"], unit["sku_id"], Kind.RETURN, Decimal(1)
             )

@@ -118,6 +118,47 @@ def test_a_missing_permission_leaves_the_orders_coming(shop, mug, fake, connecto
     assert list(connector.features_off) == [feature]
 
 
+@pytest.mark.parametrize("feature", ["fees", "returns"])
+def test_a_permission_that_comes_late_fills_in_the_history_once(shop, mug, fake, copy, feature):
+    ended = shop.now - 30 * DAY
+    sell(
+        shop, mug, 2, age=40 * DAY, fees=9, returned=1, status=Status.COMPLETED, settled=ended, refunded=ended
+    )
+    fake.denied.add(feature)
+    copy.sync()
+    fake.denied.clear()
+    sell(shop, mug, age=0)
+    shop.clock.advance(hours=3)
+
+    assert copy.sync().units_sold() == shop.units_sold()
+    assert copy.lines["fees"].sum() == 9
+    shop.clock.advance(hours=3)
+    assert copy.sync().frames[-1].is_empty()
+
+
+def test_a_refused_span_of_old_refunds_loses_no_newer_ones(shop, mug, fake, copy):
+    copy.since = shop.clock() - timedelta(300)
+    sell(shop, mug, age=9 * DAY, returned=1, status=Status.COMPLETED, refunded=shop.now - 5 * DAY)
+    fake.fail("return|reverse", ApiError("404404", "Too far back."))
+
+    assert copy.sync().units_sold() == shop.units_sold()
+
+
+def test_a_refund_falls_on_the_paid_unit_and_not_on_its_gift(shop, mug):
+    gift, paid = Sale(mug, 1, Decimal(0)), Sale(mug, 1, Decimal(100), returned=1)
+    shop.add_order(gift, paid, status=Status.COMPLETED, refunded=shop.now - 60)
+    with serving("shopee", shop) as (_, connector):
+        lines = Copy(connector, shop.opened, shop.clock).sync().lines
+
+    assert sorted(lines.select("price", "returned_quantity").rows()) == [(0, 0), (100, 1)]
+
+
+def test_a_masked_buyer_is_nobody(shop, mug, copy):
+    sell(shop, mug, buyer="****")
+
+    assert copy.sync().lines["buyer_key"].to_list() == [None]
+
+
 def test_without_the_order_permission_the_caller_is_told(fake, copy):
     fake.denied.add("orders")
 
@@ -132,6 +173,17 @@ def test_a_reply_of_another_shape_is_an_error_that_quotes_nothing(shop, mug, cop
         copy.sync()
 
     assert BUYER_DETAILS["name"] not in str(caught.value)
+
+
+def test_a_cursor_from_the_first_release_is_resumed(shop, mug, copy):
+    at = shop.now - 2 * DAY
+    copy.cursor = (
+        f'{{"origin":0,"history_end":{at},"history_at":{at},"updated_to":{at},"ledger_to":{at},'
+        '"token":null,"depth":0,"version":1}'
+    )
+    sell(shop, mug)
+
+    assert copy.sync().units_sold() == shop.units_sold()
 
 
 def test_a_cursor_from_a_later_release_is_not_guessed_at(copy):

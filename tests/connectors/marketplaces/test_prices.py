@@ -66,9 +66,30 @@ def test_the_list_price_is_never_raised_to_make_room_for_a_discount(shop, discou
 def test_once_a_discount_has_lapsed_the_list_price_is_written(shop, discounted, connector):
     connector.listings()
     discounted.discount.end = shop.now - 60
+    connector.listings(["SALE"])
 
     assert write(connector, SALE=190) == [ACCEPTED]
     assert discounted.list_price == connector.listings(["SALE"])[0].price == 190
+
+
+@pytest.mark.parametrize("event", ["discount lapses", "discount starts", "person reprices"])
+def test_a_price_decided_on_a_reading_that_no_longer_holds_is_not_written(shop, discounted, connector, event):
+    running = discounted.discount
+    discounted.discount = running if event == "discount lapses" else None
+    connector.listings()
+    if event == "person reprices":
+        discounted.list_price = Decimal(260)
+    else:
+        discounted.discount = running if event == "discount starts" else None
+
+    assert write(connector, SALE=126) + write(connector, SALE=126) == [UNKNOWN, UNKNOWN]
+    assert shop.price_writes == []
+
+
+def test_shopee_counts_an_unavailable_variation_as_withdrawn(shop, plain):
+    shop.add_variant("PLAIN", 450, plain, variation="old", on_sale=False)
+    with serving("shopee", shop) as (_, connector):
+        assert [(each.price, each.locked) for each in connector.listings()] == [(100, False)]
 
 
 @pytest.mark.parametrize("on_discount", [False, True])

@@ -70,6 +70,7 @@ class Products:
         return {
             "model": [
                 {"model_id": v.id, "model_sku": v.code, "model_name": v.variation, **self._offer(v)}
+                | {"model_status": "MODEL_NORMAL" if v.on_sale else "MODEL_UNAVAILABLE"}
                 for v in variants
             ]
         }
