@@ -83,7 +83,9 @@ class Agent:
     def connected(self, shop_id: str) -> Iterator["Connector | None"]:
         """The shop's connector, for one caller at a time; None for a shop that works by file."""
         with self._locks[shop_id]:
-            if shop_id not in self._connectors and (connector := self._connect(self, self.shop(shop_id))):
+            if not (shop := self.shop(shop_id)).by_api:  # another process may have disconnected it
+                self._connectors.pop(shop_id, None)
+            if shop_id not in self._connectors and (connector := self._connect(self, shop)):
                 self._connectors[shop_id] = connector
             yield self._connectors.get(shop_id)
 

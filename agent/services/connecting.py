@@ -8,18 +8,21 @@ from dataclasses import dataclass, field
 from urllib.parse import parse_qsl
 
 from babel.numbers import get_territory_currencies
+from sqlalchemy import select
 
 from agent.config import check_shop_id
 from agent.context import Agent
 from agent.credentials import Link, Vault
 from agent.services import audit, pauses, shops
-from agent.store.tables import PauseCause
+from agent.store import tables
 from connectors.errors import InputError, PauseShop
 from connectors.marketplaces.account import Account, App
 from connectors.marketplaces.api import Consent
 from connectors.marketplaces.errors import expected_replies
 from connectors.marketplaces.registry import MARKETPLACES
 from connectors.marketplaces.transport import Sleep
+
+_CONNECTED = "connected"
 
 
 def stored_link(agent: Agent, shop_id: str) -> Link | None:
@@ -59,17 +62,14 @@ class Invitation:
         with closing(api.transport), expected_replies():
             offered = api.accounts(self.app, query)
         # Another seller's shop under this name would be sent this shop's prices.
-        known = stored_link(self.agent, self.shop_id)
+        known = _last_seller(self.agent, self.shop_id)
         fitting = [
             account
             for account in offered
-            if self.currency in (None, currency_of(account))
-            and (known is None or known.account.shop_id == account.shop_id)
+            if self.currency in (None, currency_of(account)) and known in (None, account.shop_id)
         ]
         if not fitting:
-            wanted = (
-                f"shop {known.account.shop_id}" if known else f"a shop in {self.currency or 'any currency'}"
-            )
+            wanted = f"shop {known}" if known else f"a shop in {self.currency or 'any currency'}"
             raise InputError(f"{self.shop_id} is {wanted}, but the consent is for {_listed(offered)}.")
         return fitting
 
@@ -93,9 +93,18 @@ class Invitation:
     def _store(self, link: Link, actor: str) -> None:
         with self.agent.changing(link.shop) as (db, shop):
             Vault(self.agent, shop.id).replace(db, link)
-            audit.record(db, shop, actor, "connected", f"{link.marketplace} {describe(link.account)}")
-            pauses.lift(db, shop, PauseCause.MARKETPLACE, actor)
+            audit.record(db, shop, actor, _CONNECTED, f"{link.marketplace} {describe(link.account)}")
+            pauses.lift(db, shop, tables.PauseCause.MARKETPLACE, actor)
             shop.touch(db)
+
+
+def _last_seller(agent: Agent, shop_id: str) -> str | None:
+    """The marketplace's ID of the shop. The audit log has it even once the tokens or their key are gone."""
+    log = tables.audit
+    query = select(log.c.detail).filter_by(shop=shop_id, action=_CONNECTED).order_by(log.c.id.desc())
+    with agent.store.read() as db:
+        detail: str | None = db.scalar(query.limit(1))
+    return detail and detail.rpartition(" shop ")[2].removesuffix(")")
 
 
 def currency_of(account: Account) -> str:

@@ -32,7 +32,9 @@ class History:
 def newest_day(db: Connection, shop: Shop) -> date | None:
     if shop.state.synced_at:
         return shop.day_of(shop.state.synced_at)
-    days = (series.last_day(db, shop.id, each) for each in (series.IMPORTED_ORDERS, series.PANEL_ROWS))
+    once_synced = () if shop.by_api else (series.SYNCED_ORDERS,)  # a disconnected shop keeps its orders
+    sources = (series.IMPORTED_ORDERS, series.PANEL_ROWS, *once_synced)
+    days = (series.last_day(db, shop.id, each) for each in sources)
     return max(filter(None, days), default=None)
 
 

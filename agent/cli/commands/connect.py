@@ -1,4 +1,4 @@
-"""`pricepilot connect`: the walk through a marketplace's consent."""
+"""`connect` and `disconnect`: the walk through a marketplace's consent, and the way back."""
 
 import os
 from enum import StrEnum
@@ -81,4 +81,35 @@ def connect(
     typer.echo(
         f"Connected {shop} to {describe(choices[chosen])}: {connected.currency}, {connected.zone.key}.\n"
         f"Next: `pricepilot doctor {shop}` tries each permission; `pricepilot run` loads the orders."
+    )
+
+
+@app.command()
+def disconnect(
+    shop: Annotated[str, typer.Argument(help="It keeps its history, and works by file from now on.")],
+    force: Annotated[
+        bool, typer.Option("--force", help="Even if a nudge can't be ended. You then restore it by hand.")
+    ] = False,
+    config: session.ConfigPath = session.DEFAULT_CONFIG,
+) -> None:
+    """End a shop's experiment and closed loop, then delete its app secret and tokens."""
+    from agent.services import disconnecting
+
+    outcome = disconnecting.disconnect(session.open_agent(config), shop, session.actor(), force)
+    if outcome.loose:
+        rows = ((each.sku, each.price, each.wanted, each.why) for each in outcome.loose)
+        session.print_table(("sku", "price", "should be", "why"), rows)
+        if outcome.error:
+            session.say(f"! {outcome.error}")
+    if not outcome.disconnected:
+        session.say(
+            f"{shop} is still connected, so that the daemon can put these prices right. Its experiment and "
+            "closed loop are off. Try again later, or add --force and set the prices yourself."
+        )
+        raise typer.Exit(1)
+    session.say(f"Deleted the app secret and tokens of {shop}, which now works by file.")
+    if outcome.loose:
+        session.say(f"Set the prices above yourself: see `pricepilot suggestions export --shop {shop}`.")
+    session.say(
+        "Backups still hold the tokens, encrypted. To void them, withdraw consent in the seller centre."
     )

@@ -8,6 +8,7 @@ import typer
 from typer.testing import CliRunner
 
 from agent.cli import app, session
+from agent.credentials import KEY_FILE
 from agent.cycle.run import run_cycle
 from agent.services import pauses, shops
 from agent.store.tables import PauseCause, credentials
@@ -130,6 +131,8 @@ def test_a_wrong_address_is_explained_and_stores_nothing(rig, connect, browser, 
         ("--timezone Mars/Olympus", "time zone"),
         ("--currency baht", "currency code"),
         ("--currency MYR", "a shop in MYR"),
+        ("--api-url http://127.0.0.1:port", "not an address"),
+        ("--api-url ftp://127.0.0.1", "https://HOST"),
     ],
 )
 def test_a_wrong_option_is_explained_and_stores_nothing(rig, connect, options, cause):
@@ -147,6 +150,16 @@ def test_a_shop_is_never_tied_to_another_sellers_account_or_marketplace(rig, cli
         rig.connect()
     with pytest.raises(InputError, match="is a shopee shop"):
         cli(f"connect {SHOP} --marketplace lazada")
+
+
+@pytest.mark.parametrize("loss", ["key", "disconnect"])
+def test_nor_is_it_once_its_tokens_are_gone(rig, cli, loss):
+    rig.connect()
+    (rig.config.data_dir / KEY_FILE).unlink() if loss == "key" else cli(f"disconnect {SHOP}")
+    rig.fake.seller_id += 1
+
+    with pytest.raises(InputError, match="is shop 7654321"):
+        rig.connect()
 
 
 def test_one_marketplace_shop_is_never_run_under_two_names(rig):
