@@ -108,15 +108,22 @@ def assign(plan: Plan, items: Sequence[Item], limits: Limits, day: date) -> Assi
         group: (uniform(plan.seed, block, place // 2) < 0.5) == (place % 2 == 0)
         for place, group in enumerate(order)
     }
+    sides, skipped = both_sides(plan, items, limits)
+    return Assignment(block, [up if rises[group_of[up.sku]] else down for down, up in sides], skipped)
+
+
+def both_sides(
+    plan: Plan, items: Sequence[Item], limits: Limits
+) -> tuple[list[tuple[Nudge, Nudge]], dict[str, str]]:
+    """The two nudges that a draw chooses between for each SKU, and why other SKUs have none."""
     pairs, skipped = _price_pairs(plan, items, limits)
-    nudges = []
+    sides = []
     for item in items:
         if item.sku in pairs:
             low, high = pairs[item.sku]
             size = math.log(high / low) / 2
-            price, perturbation = (high, size) if rises[group_of[item.sku]] else (low, -size)
-            nudges.append(Nudge(item.sku, item.price, price, perturbation))
-    return Assignment(block, nudges, skipped)
+            sides.append((Nudge(item.sku, item.price, low, -size), Nudge(item.sku, item.price, high, size)))
+    return sides, skipped
 
 
 def preview(

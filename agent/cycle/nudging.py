@@ -1,18 +1,17 @@
 """Drawing each block's nudges under the approved plan."""
 
-from dataclasses import fields
 from datetime import timedelta
 from decimal import Decimal
 
-from sqlalchemy import Connection, insert, update
+from sqlalchemy import Connection, update
 
 from agent.context import Agent
 from agent.cycle import holds
-from agent.services import audit, experiments, intents, pauses
+from agent.services import audit, experiments, pauses
 from agent.services.items import load_items
 from agent.shop import Shop
-from agent.store.tables import Purpose, assignments, plans
-from policies.experiments import Plan, assign
+from agent.store.tables import plans
+from policies.experiments import assign
 from policies.limits import Item
 
 
@@ -27,25 +26,13 @@ def draw(agent: Agent, shop_id: str) -> None:
         if block == stored.drawn_block or shop.price_day() >= until:
             return
 
-        plan = Plan(**{field.name: getattr(stored, field.name) for field in fields(Plan)})
-        drawn = assign(plan, _candidates(db, shop), shop.limits, shop.today)
-        prices, ends_at = {nudge.sku: nudge.price for nudge in drawn.nudges}, shop.midnight(until)
-        write_ids = intents.add(db, shop, Purpose.NUDGE, prices, audit.AGENT, expires_at=ends_at)
-        shared = {"shop": shop.id, "plan_id": stored.id, "ends_at": ends_at}
-        if rows := [
-            {
-                **shared,
-                "sku": n.sku,
-                "write_id": write_ids[n.sku],
-                "price": n.price,
-                "perturbation": n.perturbation,
-            }
-            for n in drawn.nudges
-        ]:
-            db.execute(insert(assignments), rows)
+        drawn = assign(experiments.as_plan(stored), _candidates(db, shop), shop.limits, shop.today)
+        experiments.queue_nudges(db, shop, stored.id, drawn.nudges, shop.midnight(until))
         db.execute(update(plans).filter_by(id=stored.id).values(drawn_block=block))
-        told = f"plan {stored.id}, block {drawn.block}: {len(rows):,} nudged, {len(drawn.skipped):,} skipped"
-        audit.record(db, shop, audit.AGENT, "nudges drawn", told)
+        counts = f"{len(drawn.nudges):,} nudged, {len(drawn.skipped):,} skipped"
+        audit.record(
+            db, shop, audit.AGENT, "nudges drawn", f"plan {stored.id}, block {drawn.block}: {counts}"
+        )
 
 
 def _candidates(db: Connection, shop: Shop) -> list[Item]:

@@ -1,19 +1,16 @@
 """Backing the store up while it runs, and going back to a backup."""
 
-from collections import defaultdict
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
 
-from sqlalchemy import Connection, select
+from sqlalchemy import select
 
 from agent.context import Agent
 from agent.lease import Lease
-from agent.services import audit, intents, pauses
-from agent.shop import Shop
+from agent.services import audit, intents, later_nudges, pauses
 from agent.store import copies
-from agent.store.database import Record, mapping, update_each
-from agent.store.tables import Purpose, WriteState, shops, skus
+from agent.store.tables import WriteState, shops, skus
 from connectors.errors import InputError
 
 
@@ -45,7 +42,7 @@ def restore(agent: Agent, path: Path, actor: str) -> Restored:
         reason = f"Restored from a backup of {about.made_at:%Y-%m-%d %H:%M} UTC."
         with agent.store.write() as db:
             lease.check(db)
-            nudged = _nudged(db)
+            on_record, nudged = set(db.scalars(select(skus.c.shop).distinct())), later_nudges.on_record(db)
             copies.load(db, file, about)
             pauses.pause_everything(db, agent.clock(), actor, reason)
             audit.record_global(db, agent.clock(), actor, "restored", f"{reason} ({path.name})")
@@ -54,21 +51,8 @@ def restore(agent: Agent, path: Path, actor: str) -> Restored:
                 unsettled = [(write, "The store was restored.") for write in intents.open_writes(db, shop)]
                 intents.close(db, shop, WriteState.VOID, unsettled)
                 voided += len(unsettled)
-                _end_later_nudges(db, shop, nudged[shop.id])
+                if shop.id in on_record:
+                    later_nudges.end_known(db, shop, nudged[shop.id])
+                else:
+                    later_nudges.expect_unknown(db, shop)
     return Restored(about.made_at, len(shop_ids), voided, replaced)
-
-
-def _nudged(db: Connection) -> dict[str, list[Record]]:
-    found: dict[str, list[Record]] = defaultdict(list)
-    for row in db.execute(select(skus).where(skus.c.price != skus.c.base_price)):
-        found[row.shop].append(row)
-    return found
-
-
-def _end_later_nudges(db: Connection, shop: Shop, nudged: list[Record]) -> None:
-    """The backup knows nothing of them, so they would pass for a person's prices and stay for good."""
-    known = mapping(db, select(*skus.c["sku", "price"]).filter_by(shop=shop.id))
-    later = [row for row in nudged if known.get(row.sku, row.price) != row.price]
-    kept = ("shop", "sku", "price", "base_price", "anchor", "priced_at")
-    update_each(db, skus, [{name: getattr(row, name) for name in kept} for row in later])
-    intents.add(db, shop, Purpose.NUDGE_END, {row.sku: row.base_price for row in later}, audit.AGENT)

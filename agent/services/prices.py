@@ -12,7 +12,7 @@ from agent.store.database import among, update_each
 from agent.store.tables import Purpose, WriteState, skus, writes
 from policies.economics import plain
 
-# How long after it was given up a write may still turn out to have been applied.
+# How long after it was given up a write may still turn out to have been applied. Downtime does not count.
 LATE_BY_API, LATE_BY_FILE = timedelta(days=1), timedelta(days=30)
 
 
@@ -31,7 +31,7 @@ def observe(db: Connection, shop: Shop, seen: Mapping[str, Decimal]) -> None:
     if not changed:
         return
 
-    lately = shop.now - (LATE_BY_API if shop.by_api else LATE_BY_FILE)
+    lately = min(shop.now, shop.state.synced_at or shop.now) - (LATE_BY_API if shop.by_api else LATE_BY_FILE)
     tried = select(writes).filter_by(shop=shop.id).order_by(writes.c.id)
     tried = tried.where(
         among(db, writes.c.sku, changed),

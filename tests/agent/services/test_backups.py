@@ -5,6 +5,7 @@ import pytest
 from sqlalchemy import create_engine, select, text
 from sqlalchemy.exc import DatabaseError
 
+from agent.config import Config
 from agent.lease import Lease
 from agent.services import backups, operators, pauses, shops
 from agent.store import Store, copies, tables
@@ -66,6 +67,25 @@ def test_nudges_that_began_after_the_backup_end_too(api_shop):
     backups.restore(api_shop.agent, path, ANA)
     api_shop.cycle()
     assert api_shop.market.prices() == base and not api_shop.audited("price changed by a person")
+
+
+@pytest.mark.parametrize("days_down", [0, 5])
+def test_nudges_that_only_a_lost_store_knew_of_end_and_a_persons_price_stays(api_shop, tmp_path, days_down):
+    base = api_shop.market.prices()
+    api_shop.start_experiment()
+    path, backed_up = backups.back_up(api_shop.agent), api_shop.market.prices()
+    api_shop.next_day(3)
+    assert api_shop.market.prices() not in (base, backed_up)
+    api_shop.set_by_person(min(base), base[min(base)] * 2)
+
+    api_shop.agent.store.close()
+    api_shop.config = Config(data_dir=tmp_path / "new machine")
+    api_shop.restart()
+    shops.create_shop(api_shop.agent, SHOP, ANA)  # as a config file that names it would
+    backups.restore(api_shop.agent, path, ANA)
+    api_shop.next_day(days_down)
+    assert api_shop.market.prices() == base | {min(base): base[min(base)] * 2}
+    assert [entry.sku for entry in api_shop.audited("price changed by a person")] == [min(base)]
 
 
 @pytest.mark.parametrize(
