@@ -1,6 +1,6 @@
 """Stopping writes for one SKU, one shop or everything. No pause blocks a rollback or the end of a nudge."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from datetime import datetime
 
 from sqlalchemy import Connection, delete, select, update
@@ -36,7 +36,13 @@ def pause_everything(db: Connection, now: datetime, actor: str, reason: str) -> 
         audit.record_global(db, now, actor, "paused", reason)
 
 
-def resume(agent: Agent, actor: str, shop_id: str | None = None, only: Sequence[str] = ()) -> list[str]:
+def resume(
+    agent: Agent,
+    actor: str,
+    shop_id: str | None = None,
+    only: Sequence[str] = (),
+    of_causes: Iterable[PauseCause] = PauseCause,
+) -> list[str]:
     """Lift the pause of exactly this scope. Gives the reasons for which writes there are still stopped."""
     waiting = update(writes).filter_by(state=WriteState.PENDING).values(due_at=agent.clock())
     if shop_id is None:
@@ -49,7 +55,7 @@ def resume(agent: Agent, actor: str, shop_id: str | None = None, only: Sequence[
             return [f"{row.shop}: {row.reason}" for row in left]
     with agent.changing(shop_id) as (db, shop):
         require_skus(db, shop, only)
-        for cause in PauseCause:
+        for cause in of_causes:
             lift(db, shop, cause, actor, only)
         db.execute(waiting.filter_by(shop=shop_id))
         shop.save(db, cycled_revision=None)

@@ -26,6 +26,7 @@ def pause_all(agent: Agent, actor: str, shops: Collection[str] | None, reason: s
 
 
 def resume_all(agent: Agent, actor: str, shops: Collection[str] | None) -> list[str]:
-    """Gives the reasons for which writes are still stopped."""
+    """Undoes `pause_all`. Gives the reasons for which writes are still stopped."""
     scopes = [None] if shops is None else shops
-    return list(dict.fromkeys(why for shop_id in scopes for why in pauses.resume(agent, actor, shop_id)))
+    left = [pauses.resume(agent, actor, shop_id, of_causes=[tables.PauseCause.PERSON]) for shop_id in scopes]
+    return list(dict.fromkeys(why for reasons in left for why in reasons))
