@@ -17,6 +17,7 @@ from agent.cycle.closing import ClosedDay
 from agent.cycle.workers import fit_executor
 from agent.daemon import Daemon, serving, stop_on_signals
 from agent.demo_names import INDONESIAN, THAI, VIETNAMESE, NamedShop
+from agent.learner import warm_up
 from agent.services import experiments, imports, modes, operators, shops
 from agent.services.status import overview
 from agent.store.access import Role
@@ -128,6 +129,7 @@ def run_demo(port: int, say: Callable[[str], None]) -> None:
             operators.add(agent, ACTOR, ACTOR, Role.ADMIN)
             say(f"Sign in with this link, which works once: {address}{operators.sign_in_link(agent, ACTOR)}")
             say("Simulating three shops and learning their history...")
+            fits.submit(warm_up)
             demo.open_shops(fits)
             daemon.start()
             wait()

@@ -1,5 +1,7 @@
 """The `pricepilot` command."""
 
+import atexit
+import gc
 import importlib
 import os
 import pkgutil
@@ -23,8 +25,15 @@ def _keep_compiled_programs() -> None:
     os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0.1")
 
 
+def _collect_garbage_rarely() -> None:
+    """Libraries load a million lasting objects, and sweeping them takes a fifth of a short command."""
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
+
+
 def main() -> None:
     _keep_compiled_programs()
+    _collect_garbage_rarely()
     try:
         app()
     except (InputError, NotEnoughData, FitFailed, ConnectorError, OSError) as error:

@@ -63,6 +63,12 @@ def close_day(agent: Agent, shop_id: str) -> ClosedDay | None:
     return ClosedDay(shop, past.closed_day, panel) if panel.height else None
 
 
+def expects_news(shop: Shop) -> bool:
+    """Whether its next cycle is likely to end in a fit."""
+    new_day = shop.by_api and shop.state.closed_day != shop.today - history.DAY
+    return new_day or shop.state.revision != shop.state.closed_revision
+
+
 def _is_learned(db: Connection, shop: Shop, day: date | None) -> bool:
     state = shop.state
     if (day, state.revision) != (state.closed_day, state.closed_revision):

@@ -7,7 +7,6 @@ import time
 from collections.abc import Callable
 from concurrent.futures import CancelledError, Executor, Future, ThreadPoolExecutor
 from contextlib import suppress
-from functools import partial
 from typing import Any, TypeVar
 from uuid import uuid4
 
@@ -16,6 +15,7 @@ from distributed import Client, KilledWorker, Security
 from distributed.protocol.pickle import dumps, loads
 
 from agent.config import DaskSettings
+from agent.cycle.parcels import parcel
 from models.errors import FitFailed
 
 CONNECT_SECONDS = 10
@@ -37,7 +37,7 @@ class Cluster(Executor):
         self._closed, self._connecting = False, threading.Lock()
 
     def submit(self, fn: Callable[..., Result], /, *args: Any, **kwargs: Any) -> Future[Result]:
-        return self._threads.submit(self._run, partial(fn, *args, **kwargs))
+        return self._threads.submit(self._run, parcel(fn, *args, **kwargs))
 
     def shutdown(self, wait: bool = True, *, cancel_futures: bool = False) -> None:
         self._closed = True

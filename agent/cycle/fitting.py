@@ -1,10 +1,7 @@
 """Scoring the new days against the stored posterior, then learning from them, in a worker process."""
 
 from concurrent.futures import CancelledError, Executor
-from dataclasses import dataclass
-from functools import partial
 
-import polars as pl
 import structlog
 from sqlalchemy import Connection, select
 
@@ -12,48 +9,18 @@ from agent.context import Agent
 from agent.cycle.closing import ClosedDay
 from agent.cycle.failures import describe
 from agent.cycle.lift import holdout_lift
+from agent.learner import Learned, learn
 from agent.services import audit, estimates, slow_models
-from agent.services.estimates import Fit
 from agent.shop import Shop
 from agent.store import series
 from agent.store.database import jsonable
 from agent.store.tables import ImportState, imports, shops
 from models.posterior import FleetPrior, Posterior
 from policies.gate import closed_loop_gate
-from policies.monitoring import Scorecard
 
 FLEET_SHOPS = 100  # more would add little to a prior, and time to every fit
 
 log = structlog.get_logger()
-
-
-@dataclass(frozen=True)
-class Learned:
-    fit: Fit
-    forecasts: pl.DataFrame
-    failure: str | None
-
-
-def learn(
-    panel: pl.DataFrame,
-    previous: Fit | None,
-    fleet: FleetPrior | None,
-    seed: int,
-    ad_lags: tuple[float, ...] | None = None,
-) -> Learned:
-    """The work of a worker. It sees no secret, store or marketplace."""
-    from agent.learning import update
-    from models.mahcem import Settings, fit
-
-    posterior, scorecard = (previous.posterior, previous.scorecard) if previous else (None, Scorecard())
-    result = update(
-        panel,
-        posterior,
-        scorecard,
-        seed,
-        partial(fit, settings=Settings(ad_lag_weights=ad_lags), prior=fleet),
-    )
-    return Learned(Fit(result.posterior, result.scorecard), result.forecasts, result.failure)
 
 
 def score_and_update(agent: Agent, closed: ClosedDay, fits: Executor) -> None:

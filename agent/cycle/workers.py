@@ -11,6 +11,7 @@ from queue import LifoQueue
 from typing import Any, TypeVar
 
 from agent.config import DaemonSettings
+from agent.cycle.parcels import parcel
 from connectors.errors import InputError
 from models.errors import FitFailed
 
@@ -43,7 +44,7 @@ class Workers(Executor):
         def on_idle_worker() -> Result:
             worker = self._idle.get()
             try:
-                return worker.run(fn, *args, **kwargs)
+                return worker.run(parcel(fn, *args, **kwargs))
             finally:
                 self._idle.put(worker)
 
@@ -63,10 +64,10 @@ class _Worker:
         self._pid = self._tasks = 0
         self._closed, self._lock = False, threading.RLock()
 
-    def run(self, fn: Callable[..., Result], /, *args: Any, **kwargs: Any) -> Result:
+    def run(self, call: Callable[[], Result]) -> Result:
         try:
             with self._lock:
-                future = self._process().submit(fn, *args, **kwargs)
+                future = self._process().submit(call)
             return future.result(self._timeout)
         except (TimeoutError, BrokenProcessPool) as error:
             self._end_process()

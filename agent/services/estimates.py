@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from datetime import date, timedelta
 
 import structlog
 from sqlalchemy import Connection, delete, insert, select
 
 from agent.context import Agent
+from agent.learner import Fit
 from agent.services.items import load_items
 from agent.services.slow_models import with_best_cross_effects
 from agent.shop import Shop
@@ -24,17 +24,6 @@ from policies.monitoring import Scorecard
 KEPT = 8  # posteriors for each shop, to fall back on or to rewind to
 
 log = structlog.get_logger()
-
-
-@dataclass(frozen=True)
-class Fit:
-    posterior: Posterior
-    scorecard: Scorecard
-
-    @property
-    def through(self) -> date:
-        """The last day of the last period learned."""
-        return self.posterior.last_date + timedelta(self.posterior.period_days - 1)
 
 
 @dataclass(frozen=True)

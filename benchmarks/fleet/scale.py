@@ -13,10 +13,10 @@ from sqlalchemy import insert, select
 
 from agent.config import Config, DaemonSettings, DaskSettings
 from agent.context import Agent
-from agent.cycle.fitting import learn
 from agent.cycle.run import run_cycle
 from agent.cycle.workers import fit_executor
 from agent.daemon import Daemon
+from agent.learner import learn
 from agent.services.status import overview
 from agent.store import tables
 from benchmarks.fleet import dask_cluster

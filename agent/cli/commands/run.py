@@ -103,8 +103,10 @@ def _cycle_each(agent: "Agent", shop_ids: list[str]) -> None:
     from rich.console import Console
     from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
 
+    from agent.cycle import closing, inbox
     from agent.cycle.run import run_cycle
     from agent.cycle.workers import fit_executor
+    from agent.learner import warm_up
 
     console = Console(stderr=True)
     columns = TextColumn("{task.description}", markup=False), BarColumn(), TimeElapsedColumn()
@@ -113,6 +115,9 @@ def _cycle_each(agent: "Agent", shop_ids: list[str]) -> None:
         ThreadPoolExecutor(agent.config.daemon.shop_threads) as threads,
         fit_executor(agent.config.daemon) as fits,
     ):
+        shops = agent.shops()
+        if any(map(closing.expects_news, shops)) or inbox.with_news(agent, shops):
+            fits.submit(warm_up)  # while the sales are being read
 
         def cycle(shop_id: str) -> None:
             task = progress.add_task(shop_id, total=None)
