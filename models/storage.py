@@ -4,12 +4,15 @@ import io
 import zipfile
 import zlib
 from dataclasses import fields, is_dataclass
+from functools import cache
 from typing import Any, TypeVar, get_args, get_origin, get_type_hints
 
 import numpy as np
 
 T = TypeVar("T")
 Arrays = dict[str, Any]
+
+_hints = cache(get_type_hints)
 
 
 def to_bytes(value: object, version: int) -> bytes:
@@ -51,7 +54,7 @@ def _rebuild(kind: Any, path: str, arrays: Arrays) -> Any:
         present = any(name == path or name.startswith(f"{path}.") for name in arrays)
         return _rebuild(get_args(kind)[0], path, arrays) if present else None
     if isinstance(kind, type) and is_dataclass(kind):
-        hints = get_type_hints(kind)
+        hints = _hints(kind)
         return kind(**{f.name: _rebuild(hints[f.name], f"{path}.{f.name}", arrays) for f in fields(kind)})
     stored = arrays[path]
     if get_origin(kind) is dict:

@@ -5,9 +5,11 @@ million order lines go in or come out in under a second, with exact decimals, on
 """
 
 import io
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import date
+from typing import Any
 
 import polars as pl
 from sqlalchemy import ColumnElement, Connection, delete, func, insert, or_, select
@@ -74,25 +76,30 @@ def drop_after(db: Connection, shop: str, series: Series, day: date) -> None:
 
 
 def parts(db: Connection, shop: str, series: Series, since: date = date.min) -> list[pl.DataFrame]:
-    """The rows from `since` on, oldest source first: a frame for each import, or else for each segment."""
-    query = select(segments.c.id, segments.c.import_id, segments.c.parquet).outerjoin(imports)
-    query = query.where(*_counted(shop, series), segments.c.last_day >= since).order_by(segments.c.id)
-    sources: dict[tuple[int | None, int], list[pl.DataFrame]] = {}
-    for segment_id, import_id, data in db.execute(query):
-        rows = pl.read_parquet(data).filter(series.day >= since)
-        sources.setdefault((import_id, 0 if import_id else segment_id), []).append(rows)
-    return [pl.concat(frames) for frames in sources.values()]
+    """A frame for each import, oldest first, with its rows from `since` on."""
+    return [pl.concat(frames) for frames in _grouped(db, shop, series, since, segments.c.import_id)]
 
 
 def read(db: Connection, shop: str, series: Series, since: date = date.min) -> pl.DataFrame | None:
-    frames = parts(db, shop, series, since)
-    return series.latest(frames) if frames else None
+    """A key stays in its month, so only a month of several segments has copies to drop."""
+    months = [series.latest(frames) for frames in _grouped(db, shop, series, since, segments.c.month)]
+    return pl.concat(months, how="diagonal_relaxed") if months else None
 
 
 def last_day(db: Connection, shop: str, series: Series) -> date | None:
     query = select(func.max(segments.c.last_day)).select_from(segments.outerjoin(imports))
     day: date | None = db.scalar(query.where(*_counted(shop, series)))
     return day
+
+
+def _grouped(
+    db: Connection, shop: str, series: Series, since: date, by: ColumnElement[Any]
+) -> Iterable[list[pl.DataFrame]]:
+    query = select(by, segments.c.parquet).select_from(segments.outerjoin(imports)).order_by(segments.c.id)
+    groups = defaultdict(list)
+    for group, data in db.execute(query.where(*_counted(shop, series), segments.c.last_day >= since)):
+        groups[group].append(pl.read_parquet(data).filter(series.day >= since))
+    return groups.values()
 
 
 def _counted(shop: str, series: Series) -> list[ColumnElement[bool]]:
