@@ -1,5 +1,6 @@
 """Dates and times as people and marketplaces spell them. An order that can't be told is never guessed."""
 
+import re
 from collections.abc import Mapping
 from functools import cache
 
@@ -11,7 +12,8 @@ from connectors.files.table import Table
 FIRST_YEAR, LAST_YEAR = 1900, 2200
 _BUDDHIST_ERA = 543
 _SHORT_BUDDHIST_YEARS = 55, 85  # 25/3/69 is in 2569, which is 2026, and not in 1969
-_ISO = {10: "%Y-%m-%d", 16: "%Y-%m-%d %H:%M", 19: "%Y-%m-%d %H:%M:%S"}
+_ISO = re.compile(r"\d{4}-\d\d-\d\d(?:(?P<gap>[ T])\d\d:\d\d(?P<seconds>:\d\d)?(?P<fraction>\.\d+)?)?")
+_PAST_THE_HOUR = r":[0-5]\d(?::[0-5]\d(?:[.,]\d+)?)?"
 _PARTS = (
     r"^(?<a>\d{1,4}|[^\d\s,/-]+)[-/.,\s]+(?<b>\d{1,2}|[^\d\s,/-]+)[-/.,\s]+(?<c>\d{1,4})\.?"
     r"(?:(?:t|,?\s+)(?<hour>\d{1,2})[:.](?<minute>\d\d)(?:[:.](?<second>\d\d)(?:[.,]\d+)?)?"
@@ -43,14 +45,19 @@ def _plausible(times: pl.Series) -> bool:
 
 def _iso(cells: pl.Series) -> pl.Series | None:
     """The quick way, for a column that a program wrote."""
-    if cells.dtype != pl.String or cells.is_empty() or (form := _ISO.get(len(cells[0] or ""))) is None:
+    if cells.dtype != pl.String or cells.is_empty() or not (first := _ISO.fullmatch(cells[0] or "")):
         return None
-    times = cells.str.to_datetime(form, time_unit="us", strict=False)
+    clock = f"{first['gap']}%H:%M{':%S' if first['seconds'] else ''}" if first["gap"] else ""
+    if first["fraction"] and cells.str.contains(r"^.{19}(?:\.[0-9]+)?$").all():
+        cells = cells.str.head(19)
+    times = cells.str.to_datetime(f"%Y-%m-%d{clock}", time_unit="us", strict=False, cache=False)
     return times if times.null_count() == 0 and _plausible(times) else None
 
 
 def _spelled(table: Table, column: int, options: ReadOptions, habits: Mapping[str, DateOrder]) -> pl.Series:
-    text = table.text(column)
+    # Nearly every order has a time of its own, but a year has few hours, and only those are puzzled out.
+    cells = table.text(column)
+    text = cells.str.replace(_PAST_THE_HOUR, ":00")
     spellings = text.drop_nulls().unique()
     parts = _parts(spellings)
     if (swapped := _swapped(parts)).any():
@@ -65,7 +72,7 @@ def _spelled(table: Table, column: int, options: ReadOptions, habits: Mapping[st
     order = options.date_order or likelier
     unsure = by_order["dmy"] != by_order["mdy"]
     if not options.date_order and unsure.any() and all(not times.has_nulls() for times in by_order.values()):
-        habit = [order for pattern, order in habits.items() if spellings.str.contains(pattern).all()]
+        habit = [order for pattern, order in habits.items() if cells.str.contains(pattern).all()]
         if not habit:
             table.refuse(
                 column,
@@ -77,7 +84,9 @@ def _spelled(table: Table, column: int, options: ReadOptions, habits: Mapping[st
     table.check(
         column, times.is_null() & text.is_not_null(), "is not a date, or not in the other rows' order"
     )
-    return times
+    past = cells.str.extract(_PAST_THE_HOUR, 0)
+    minutes, seconds = (past.str.slice(at, 2).cast(pl.Int64, strict=False).fill_null(0) for at in (1, 4))
+    return times + ((minutes * 60 + seconds) * 10**6).cast(pl.Duration("us"))
 
 
 def _parts(spellings: pl.Series) -> pl.DataFrame:

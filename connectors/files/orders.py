@@ -1,6 +1,7 @@
 """A table of orders, in any layout, to `records.ORDER_LINES`."""
 
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import timedelta
 
@@ -100,12 +101,11 @@ def _statuses(table: Table, column: int, may_be_blank: bool) -> pl.Series:
 
 
 def _buyer_keys(buyers: pl.Series, secret: bytes) -> pl.Series:
-    keys = {
-        buyer: buyer_key(buyer, secret)
-        for buyer in buyers.drop_nulls().unique()
-        if buyer.lower() not in BLANKS
-    }
-    return buyers.replace_strict(keys, default=None, return_dtype=pl.String)
+    """Names that are wholly masked would all pass for one loyal buyer."""
+    names = buyers.drop_nulls().unique()
+    names = names.filter(~names.str.strip_chars("*").str.to_lowercase().is_in(["", *BLANKS]))
+    keys = pl.Series([buyer_key(name, secret) for name in names.to_list()], dtype=pl.String)
+    return buyers.replace_strict(names, keys, default=None)
 
 
 def _with_money(cells: pl.DataFrame, order_totals: list[str]) -> pl.DataFrame:
@@ -126,7 +126,8 @@ def _with_money(cells: pl.DataFrame, order_totals: list[str]) -> pl.DataFrame:
         status=status.fill_null(pl.lit(Status.PLACED.value, _STATUS)),
         is_gift=price == 0,
     )
-    lines = lines.with_columns(_share_of_order(name, "in_bundle" in has) for name in order_totals)
+    if order_totals:
+        lines = lines.with_columns(_shares_of_orders(lines, order_totals))
     if fees := [pl.col(name).abs() for name in FEES if name in has]:
         known = pl.any_horizontal(fee.is_not_null() for fee in fees)
         lines = lines.with_columns(fees=pl.when(known).then(pl.sum_horizontal(fees)))
@@ -139,15 +140,26 @@ def _with_money(cells: pl.DataFrame, order_totals: list[str]) -> pl.DataFrame:
     return lines
 
 
-def _share_of_order(name: str, bundles_are_marked: bool) -> pl.Expr:
-    """An amount repeated on every line of its order, shared out by value so that the shares add up to it."""
-    value = (pl.col("price") * pl.col("quantity")).clip(0)
-    if name == "bundle_discount" and bundles_are_marked:
-        bundled = pl.col("in_bundle").fill_null(0)
-        value = value * (bundled == bundled.max())
-    weight = pl.when(value.sum() > 0).then(value).otherwise(1.0)
-    so_far = (pl.col(name).abs().max() * weight.cum_sum() / weight.sum()).round(4)
-    return (so_far - so_far.shift(fill_value=0)).over("order_id").alias(name)
+def _shares_of_orders(lines: pl.DataFrame, totals: list[str]) -> Iterator[pl.Series]:
+    """Amounts repeated on every line of an order, shared out by value so that the shares add up to them."""
+    lines = lines.with_columns(order=pl.col("order_id").rank("dense"))
+    weight, share, total = pl.col("weight"), pl.col("share"), pl.col("total")
+    for name in totals:
+        value = (pl.col("price") * pl.col("quantity")).clip(0).fill_nan(0)
+        if name == "bundle_discount" and "in_bundle" in lines.columns:
+            bundled = pl.col("in_bundle").fill_null(0)
+            value *= bundled == bundled.max().over("order")
+        takes_rest = (weight > 0) & (pl.col("order") * (weight > 0)).is_first_distinct()
+        shares = (
+            lines.select("order", weight=value, total=pl.col(name).abs())
+            .with_columns(
+                total.max().over("order"),
+                weight=pl.when(weight.sum().over("order") > 0).then(weight).otherwise(1.0),
+            )
+            .with_columns(share=(total * weight / weight.sum().over("order") + 1e-8).truncate(4))
+            .select((share + takes_rest * (total - share.sum().over("order"))).round(4).alias(name))
+        )
+        yield shares.to_series()
 
 
 def _usable(lines: pl.DataFrame) -> tuple[pl.DataFrame, Counter[str]]:

@@ -3,7 +3,6 @@
 import io
 import zipfile
 from collections.abc import Iterator
-from string import ascii_letters
 
 import fastexcel
 import polars as pl
@@ -13,7 +12,14 @@ from connectors.files.containers import MAX_SHEET_CELLS, Allowance, is_workbook,
 
 _SCAN_BYTES = 4_000_000
 _FILLED_CELL = r"""\sr=["'][A-Za-z]{1,7}[0-9]{1,12}["'][^>/]*>"""
-_FAR_CELL = r"""r=["'](?i-u:[a-z]{3}|[h-z][a-z]|[a-z]+[0-9]{6})"""  # past column GZ or row 99,999
+_UNPLACED_CELL = r"""<(?-u:\w+:)?c(?:[ \t\r\n]+[^r >][^ >]*)*[ \t\r\n]*>"""  # it follows the cell before
+_ROW = r"<(?:\w+:)?row[\s>]"
+# Rectangles of about the most cells allowed, as the columns and the rows that lie outside them.
+_SAFE_SHAPES = (
+    ("[a-z]{2,}[0-9]", "1[1-9][0-9]{5}|[2-9][0-9]{6}|[0-9]{8}"),  # Z by 1,099,999
+    ("(?:[a-z]{3,}|[d-z][a-z])[0-9]", "[3-9][0-9]{5}|[0-9]{7}"),  # CZ by 299,999
+    ("(?:[a-z]{3,}|[h-z][a-z])[0-9]", "[0-9]{6}"),  # GZ by 99,999
+)
 
 
 def read_workbook(name: str, data: bytes, allowance: Allowance) -> dict[str, pl.DataFrame]:
@@ -40,15 +46,47 @@ def _check_extent(archive: zipfile.ZipFile, allowance: Allowance) -> None:
     """A sheet is loaded as a full rectangle, so one far-off cell could take all memory. Measure it first."""
     for member in archive.infolist():
         allowance.spend(size=member.file_size)
-        if not any(text.str.contains(_FAR_CELL).item() for text in _texts(archive, member)):
-            continue
-        rows, columns = 0, 0
-        for text in _texts(archive, member):
-            cells = text.str.extract_all(_FILLED_CELL).explode().drop_nulls().str.slice(4)
-            numbers = cells.str.strip_chars_start(ascii_letters).str.extract(r"^\d+", 0).cast(pl.Int64)
-            rows = max([rows, *numbers.top_k(1)])
-            columns = max([columns, *map(column_number, cells.str.extract(r"^\D+", 0).unique())])
-            allowance.check(rows * columns, MAX_SHEET_CELLS, "cells")
+        if not _has_safe_shape(_texts(archive, member)):
+            for cells in _extents(_texts(archive, member)):
+                allowance.check(cells, MAX_SHEET_CELLS, "cells")
+
+
+def _has_safe_shape(texts: Iterator[pl.Series]) -> bool:
+    """One quick search clears nearly every sheet. Its first rows say which shape to try."""
+    outside = None
+    for text in texts:
+        if outside is None:
+            fitting = (each for each in _SAFE_SHAPES if not text.str.contains(_place(each[0])).item())
+            columns, rows = next(fitting, _SAFE_SHAPES[-1])
+            outside = f"{_place(f'{columns}|[a-z]+(?:{rows})')}|{_UNPLACED_CELL}"
+        if text.str.contains(outside).item():
+            return False
+    return True
+
+
+def _place(beginning: str) -> str:
+    return f"""r=["'](?i-u:{beginning})"""
+
+
+def _extents(texts: Iterator[pl.Series]) -> Iterator[int]:
+    """The most cells that the sheet can span, as far as it has been read."""
+    rows = columns = row_tags = last_row_tag = unplaced = 0
+    for text in texts:
+        cells = text.str.extract_all(_FILLED_CELL).explode().drop_nulls().str.slice(4)
+        rows = max(rows, _highest(cells))
+        columns = max([columns, *map(column_number, cells.str.extract(r"^\D+", 0).unique())])
+        tags = text.str.extract_all(f"{_ROW}[^>]*").explode().drop_nulls()
+        places = tags.str.extract(r"""\sr=["']([0-9]{1,12})""")
+        row_tags += places.null_count()
+        last_row_tag = max(last_row_tag, _highest(places))
+        if text.str.contains(_UNPLACED_CELL).item():
+            by_row = text.str.replace_all(_ROW, "\0").str.split("\0").explode()
+            unplaced = max([unplaced, *by_row.str.count_matches(_UNPLACED_CELL).top_k(1)])
+        yield (max(rows, last_row_tag) + row_tags if unplaced else rows) * (columns + unplaced)
+
+
+def _highest(places: pl.Series) -> int:
+    return max(places.str.extract("[0-9]+", 0).cast(pl.Int64).drop_nulls().top_k(1), default=0)
 
 
 def _texts(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> Iterator[pl.Series]:

@@ -105,7 +105,8 @@ def find_conflicts(lines: pl.DataFrame, aliases: Sequence[Alias] = ()) -> list[C
 
 
 def _shared_codes(things: pl.DataFrame) -> Iterator[Conflict]:
-    for (sku,), group in things.filter(pl.col("sku").is_duplicated()).group_by("sku", maintain_order=True):
+    far_apart = pl.max("price").over("sku") >= pl.min("price").over("sku") * _PRICE_GAP
+    for (sku,), group in things.filter(far_apart).group_by("sku", maintain_order=True):
         busiest = group.sort("lines", descending=True, maintain_order=True).head(_MOST_NAMES)
         for main, other in combinations(busiest.iter_rows(named=True), 2):
             low, high = sorted((main["price"], other["price"]))

@@ -3,6 +3,7 @@
 import hmac
 from collections.abc import Sequence
 from datetime import timedelta
+from functools import cache
 
 import polars as pl
 
@@ -17,7 +18,15 @@ IS_GIFT = pl.col("is_gift").fill_null(False) | (pl.col("price") <= 0).fill_null(
 
 def buyer_key(buyer: str, secret: bytes) -> str:
     """Tells one buyer from another, and can't be traced back without the secret."""
-    return hmac.digest(secret, buyer.casefold().encode(), "sha256")[:12].hex()
+    keyed = _keyed(secret).copy()
+    keyed.update(buyer.casefold().encode())
+    return keyed.hexdigest()[:24]
+
+
+@cache
+def _keyed(secret: bytes) -> hmac.HMAC:
+    """Setting up the key takes longer than hashing a name."""
+    return hmac.new(secret, digestmod="sha256")
 
 
 def merge_lines(*frames: pl.DataFrame) -> pl.DataFrame:

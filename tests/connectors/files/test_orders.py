@@ -1,3 +1,4 @@
+import hmac
 from decimal import Decimal
 
 import polars as pl
@@ -51,6 +52,9 @@ def test_an_order_total_is_shared_out_once(prices, total):
     totals = {"Seller Voucher": str(total), "Commission Fee": str(total), "Service Fee": "1.00"}
     lines = shopee(*({"Deal Price": str(price)} | totals for price in prices)).lines
     assert (lines["seller_voucher"].sum(), lines["fees"].sum()) == (total, total + 1)
+    if sum(prices):
+        for price, share in zip(prices, lines["seller_voucher"], strict=True):
+            assert abs(share - total * price / sum(prices)) < 0.001
 
 
 def test_shopee_subsidies_bundles_and_currency():
@@ -119,6 +123,8 @@ def test_buyers_leave_only_a_keyed_hash():
     assert lines["buyer_key"].is_duplicated().to_list() == [True, True, False]
     assert not any(detail in lines.write_csv().lower() for detail in ("somchai", "0812345678"))
     assert lines["buyer_key"][0] != shopee(*rows, buyer_secret=b"two").lines["buyer_key"][0]
+    assert lines["buyer_key"][0] == hmac.digest(b"one", b"somchai", "sha256")[:12].hex()  # as stored
+    assert shopee({"Username (Buyer)": "****"}, buyer_secret=b"one").lines["buyer_key"][0] is None
     assert shopee(*rows).lines["buyer_key"].null_count() == 3
 
 

@@ -121,9 +121,15 @@ def test_limits_hold_however_the_file_is_packed(monkeypatch, pack, limit, unit):
         read(pack((ORDERS + "1,2026-03-01,A,1,1\n" * 1000).encode()))
 
 
-def test_one_far_off_cell_is_refused_before_the_sheet_is_loaded():
+@pytest.mark.parametrize(
+    "cells",
+    [b'<c r="ZZ1000000"><v>1</v></c>', b'<c r="AZ1000000"><v>1</v></c>', b'<c t="n"><v>1</v></c>' * 40],
+    ids=["far", "just too far", "with no places"],
+)
+def test_far_off_cells_are_refused_before_the_sheet_is_loaded(monkeypatch, cells):
+    monkeypatch.delattr("fastexcel.read_excel")
     parts = unzipped(FORMS["workbook of text"])
-    far = b'<row r="1000000"><c r="ZZ1000000"><v>1</v></c></row></sheetData>'
+    far = b'<row r="1000000">' + cells + b"</row></sheetData>"
     parts["xl/worksheets/sheet1.xml"] = parts["xl/worksheets/sheet1.xml"].replace(b"</sheetData>", far)
     with pytest.raises(InputError, match="cells, the limit"):
         read(zipped(parts))
