@@ -29,10 +29,9 @@ def draw(agent: Agent, shop_id: str) -> None:
         drawn = assign(experiments.as_plan(stored), _candidates(db, shop), shop.limits, shop.today)
         experiments.queue_nudges(db, shop, stored.id, drawn.nudges, shop.midnight(until))
         db.execute(update(plans).filter_by(id=stored.id).values(drawn_block=block))
-        counts = f"{len(drawn.nudges):,} nudged, {len(drawn.skipped):,} skipped"
-        audit.record(
-            db, shop, audit.AGENT, "nudges drawn", f"plan {stored.id}, block {drawn.block}: {counts}"
-        )
+        told = f"plan {stored.id}, block {drawn.block}: "
+        told += f"{len(drawn.nudges):,} nudged, {len(drawn.skipped):,} skipped"
+        audit.record(db, shop, audit.AGENT, "nudges drawn", told)
 
 
 def _candidates(db: Connection, shop: Shop) -> list[Item]:

@@ -96,9 +96,9 @@ def progress(agent: Agent, shop_id: str) -> list[Progress]:
         ]
 
 
-def running(db: Connection, shop: Shop) -> Record | None:
-    query = select(plans).filter_by(shop=shop.id, stopped_at=None)
-    return db.execute(query.where(plans.c.approved_at.is_not(None), plans.c.ends >= shop.today)).first()
+def running(db: Connection, shop: Shop, on: date | None = None) -> Record | None:
+    approved = select(plans).filter_by(shop=shop.id, stopped_at=None).where(plans.c.approved_at.is_not(None))
+    return db.execute(approved.where(plans.c.ends >= (on or shop.today))).first()
 
 
 def as_plan(stored: Record) -> experiments.Plan:
@@ -113,13 +113,7 @@ def queue_nudges(
     write_ids = intents.add(db, shop, Purpose.NUDGE, prices, audit.AGENT, expires_at=ends_at)
     shared = {"shop": shop.id, "plan_id": plan_id, "ends_at": ends_at}
     if rows := [
-        {
-            **shared,
-            "sku": n.sku,
-            "write_id": write_ids[n.sku],
-            "price": n.price,
-            "perturbation": n.perturbation,
-        }
+        dict(shared, sku=n.sku, write_id=write_ids[n.sku], price=n.price, perturbation=n.perturbation)
         for n in nudges
     ]:
         db.execute(insert(assignments), rows)

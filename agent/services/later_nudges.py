@@ -10,7 +10,7 @@ from agent.services import audit, experiments, intents
 from agent.services.items import load_items
 from agent.shop import Shop
 from agent.store.database import Record, mapping, update_each
-from agent.store.tables import Purpose, WriteState, plans, skus, writes
+from agent.store.tables import Purpose, WriteState, skus, writes
 from policies.experiments import both_sides
 
 MAY_BE_LIVE = "The lost store may have sent it. If it shows, it is ended."
@@ -37,29 +37,27 @@ def expect_unknown(db: Connection, shop: Shop) -> None:
 
     Such a write is taken up if its price shows, and then ends like any nudge whose block is over.
     """
-    approved = select(plans).filter_by(shop=shop.id, stopped_at=None).where(plans.c.approved_at.is_not(None))
-    for stored in db.execute(
-        approved.where(plans.c.ends >= shop.day_of(shop.state.cycled_at or shop.now))
-    ).all():
-        drawn, block = stored.drawn_block, timedelta(shop.limits.block_days)
-        if (drawn + block if drawn else stored.starts) > min(shop.today, stored.ends):
-            continue
-        # Whatever kept a SKU out on the day of the backup may have passed.
-        items = {
-            item.sku: replace(item, hold=None, stock=None, locked=False, no_rise=False, no_cut=False)
-            for item in load_items(db, shop)
-        }
-        sides, _ = both_sides(experiments.as_plan(stored), list(items.values()), shop.limits)
-        given_up = {
-            "state": WriteState.VOID,
-            "sent_at": shop.now,
-            "settled_at": shop.now,
-            "detail": MAY_BE_LIVE,
-        }
-        for nudges in zip(*sides, strict=True):
-            ids = experiments.queue_nudges(db, shop, stored.id, nudges, ends_at=shop.now)
-            before = [
-                {"id": ids[n.sku], "previous_price": items[n.sku].live, "previous_base": n.base}
-                for n in nudges
-            ]
-            update_each(db, writes, [row | given_up for row in before])
+    if (stored := _plan_with_later_draws(db, shop)) is None:
+        return
+    # Whatever kept a SKU out on the day of the backup may have passed.
+    items = {
+        item.sku: replace(item, hold=None, stock=None, locked=False, no_rise=False, no_cut=False)
+        for item in load_items(db, shop)
+    }
+    sides, _ = both_sides(experiments.as_plan(stored), list(items.values()), shop.limits)
+    given_up = {"state": WriteState.VOID, "sent_at": shop.now, "settled_at": shop.now, "detail": MAY_BE_LIVE}
+    for nudges in zip(*sides, strict=True):
+        ids = experiments.queue_nudges(db, shop, stored.id, nudges, ends_at=shop.now)
+        rows = [
+            dict(given_up, id=id_, previous_price=items[sku].live, previous_base=items[sku].price)
+            for sku, id_ in ids.items()
+        ]
+        update_each(db, writes, rows)
+
+
+def _plan_with_later_draws(db: Connection, shop: Shop) -> Record | None:
+    if (stored := experiments.running(db, shop, shop.day_of(shop.state.cycled_at or shop.now))) is None:
+        return None
+    drawn = stored.drawn_block
+    next_draw = drawn + timedelta(shop.limits.block_days) if drawn else stored.starts
+    return stored if next_draw <= min(shop.today, stored.ends) else None
