@@ -1,39 +1,19 @@
 """One shop at one moment: its stored state, its settings and its local time."""
 
+from dataclasses import replace
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
 from functools import cached_property
-from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
 from sqlalchemy import Connection, update
 
 from agent.config import Config, ShopSettings
+from agent.currencies import ELSEWHERE, MARKETS, Market, symbol
 from agent.store import tables
 from agent.store.database import Record
 from connectors.errors import InputError
 from policies.limits import Limits
-
-
-class Market(NamedTuple):
-    timezone: str
-    price_step: str
-    per_dollar: float  # rough: it only orders a queue that mixes currencies
-
-
-MARKETS = {
-    "BRL": Market("America/Sao_Paulo", "0.01", 5.5),
-    "IDR": Market("Asia/Jakarta", "1", 16_000),
-    "JPY": Market("Asia/Tokyo", "1", 150),
-    "MXN": Market("America/Mexico_City", "0.01", 19),
-    "MYR": Market("Asia/Kuala_Lumpur", "0.01", 4.3),
-    "PHP": Market("Asia/Manila", "1", 57),
-    "SGD": Market("Asia/Singapore", "0.01", 1.3),
-    "THB": Market("Asia/Bangkok", "1", 33),
-    "TWD": Market("Asia/Taipei", "1", 31),
-    "VND": Market("Asia/Ho_Chi_Minh", "1", 26_000),
-}
-ELSEWHERE = Market("UTC", "0.01", 1)
 
 HALF_DAY = timedelta(hours=12)
 
@@ -84,7 +64,7 @@ class Shop:
         if usual and not (own.price_step or own.endings) and not (self.currency and usual % step):
             step = usual
         try:
-            return own.within(step, ratio and Decimal(ratio))
+            return replace(own.within(step, ratio and Decimal(ratio)), currency_sign=symbol(self.currency))
         except ValueError as error:
             raise InputError(f"shops.{self.id}.limits: {error}") from None
 

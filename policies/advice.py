@@ -10,7 +10,7 @@ import numpy as np
 
 from models.curves import Codes, DemandCurves, Floats
 from policies.band import Band, base_band, groups, keep_pack_order
-from policies.economics import plain
+from policies.economics import Costs, plain
 from policies.guard import Write, WriteKind, check_live, check_writes
 from policies.limits import Item, Limit, Limits
 from policies.rounding import PriceGrid
@@ -122,7 +122,7 @@ class _Choice:
     """Candidate prices for every SKU and their gains. Candidate 0 is today's price."""
 
     def __init__(self, shelf: Shelf, limits: Limits, excluded: set[str]) -> None:
-        self.shelf, self.grid = shelf, PriceGrid(limits)
+        self.shelf, self.limits, self.grid = shelf, limits, PriceGrid(limits)
         self.estimated: Flags = np.asarray(np.isfinite(shelf.gain(shelf.price)).all(0))
         usable = self.estimated & np.array([sku not in excluded for sku in shelf.curves.skus], bool)
         self.band = self._band(limits)
@@ -185,7 +185,7 @@ class _Choice:
             assert item is not None and item.costs is not None
             new, rising = self.grid.money(price[at]), bool(price[at] > shelf.price[at])
             limit = self._binding(at, price[at], rising)
-            reason = _trade_off(item.price, new, item.costs.margin(item.price), item.costs.margin(new))
+            reason = _trade_off(item.price, new, item.costs, self.limits)
             reason += f" and should sell about {abs(units_change[at]):.0%} "
             reason += "more units." if units_change[at] > 0 else "fewer units."
             if self.must_move[at]:
@@ -221,8 +221,8 @@ class _Choice:
         return self.band.tightest(at, rising) if (at_top if rising else at_bottom) else None
 
 
-def _trade_off(price: Decimal, new: Decimal, margin: Decimal, new_margin: Decimal) -> str:
+def _trade_off(price: Decimal, new: Decimal, costs: Costs, limits: Limits) -> str:
     places = 0 if price >= 1000 else 2
     move = f"A {abs(new / price - 1):.1%} {'rise' if new > price else 'cut'}"
-    before, after = plain(round(margin, places)), plain(round(new_margin, places))
+    before, after = (limits.money(round(costs.margin(each), places)) for each in (price, new))
     return f"{move} takes the profit on each unit from {before} to {after}"

@@ -10,6 +10,7 @@ from decimal import Decimal
 import numpy as np
 
 from models.curves import DemandCurves, Floats
+from models.posterior.result import Z_90
 from policies.band import keep_pack_order, live_band
 from policies.draws import draw_groups, uniform
 from policies.gate import SCORED_DAYS, STANDARD_ERROR
@@ -144,8 +145,9 @@ def preview(
     needed = math.ceil(1 / (STANDARD_ERROR**2 * information))
     standard_error, share = (information * days) ** -0.5, daily_cost / profit if profit > 0 else 0
     summary = (
-        f"Nudging {len(pairs):,} SKUs for {days} days should cost about {daily_cost * days:,.0f} "
-        f"({share:.1%} of profit) and measure the shop's elasticity to within ±{1.645 * standard_error:.1f}. "
+        f"Nudging {len(pairs):,} SKUs for {days} days should cost about "
+        f"{limits.money(Decimal(round(daily_cost * days)))} ({share:.1%} of profit). It should show how many "
+        f"percent of sales a 1% rise loses, across the shop, to within ±{Z_90 * standard_error:.1f}. "
         "That corrects what sales history says about every SKU; it says little about one slow SKU alone. "
     )
     wait = max(needed, SCORED_DAYS) if needed <= MEMORY else None

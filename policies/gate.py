@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass
 
+from models.posterior.result import Z_90
 from policies.monitoring import MEMORY, WINDOW, Health, Scorecard
 
 SCORED_DAYS = 28
@@ -37,24 +38,24 @@ def closed_loop_gate(scorecard: Scorecard) -> Gate:
     """
     health, (low, high) = scorecard.health(), COVERAGE_BAND
     wait = _days_to_power(scorecard, health)
-    coverage = "No forecast has been scored."
+    coverage = "No forecast has been checked against sales yet."
     if health.scored_days:
         coverage = (
             f"{health.coverage:.0%} of sales fell inside their forecasts; {low:.0%} to {high:.0%} passes."
         )
-    power = agreement = "No price nudge has been scored. Approve an experiment plan."
+    power = agreement = "No price nudge has been checked against sales yet. Approve an experiment plan."
     if not math.isnan(health.standard_error):
         power = (
-            f"Nudges measure the shop's elasticity with a standard error of {health.standard_error:.2f}; "
-            f"{STANDARD_ERROR:.2f} or less passes."
+            "Nudges show how many percent of sales a 1% rise loses to within "
+            f"±{Z_90 * health.standard_error:.2f}; ±{Z_90 * STANDARD_ERROR:.2f} or less passes."
         )
         if wait is None:
             power += " At this rate that is out of reach: use larger nudges or more SKUs."
-        agreement = (
-            f"Nudges and the model differ by {abs(health.elasticity_score):.1f} standard errors; "
-            f"under {PASS_MARK:.0f} passes."
-        )
-    scored = f"{health.scored_days} days are scored; {SCORED_DAYS} are needed."
+        way = "more" if health.elasticity_score < 0 else "less"
+        agreement = f"Buyers answered the nudges {way} strongly than predicted, by more than chance explains."
+        if abs(health.elasticity_score) < PASS_MARK:
+            agreement = "Buyers answered the nudges as predicted, give or take chance."
+    scored = f"{health.scored_days} days' forecasts are checked against sales; {SCORED_DAYS} are needed."
     checks = [
         GateCheck("Scored days", health.scored_days >= SCORED_DAYS, scored),
         GateCheck("Forecast coverage", low <= health.coverage <= high, coverage),

@@ -40,7 +40,7 @@ def check_writes(
     >>> mug = Item("mug", Decimal(100), Costs(Decimal(50)))
     >>> cut = Write("mug", Decimal(90), WriteKind.PRICE, replaces=Decimal(100))
     >>> check_writes([cut], [mug], Limits())["mug"].detail
-    '90 is more than 5% from 100.'
+    '90 is more than 5% from 100, the price before this step.'
     """
     by_sku = {item.sku: item for item in items}
     refused: dict[str, Breach] = {}
@@ -83,15 +83,15 @@ def check_live(items: Iterable[Item], limits: Limits) -> dict[str, Breach]:
 
 def _own_breaches(write: Write, item: Item, limits: Limits, pause: str | None) -> Iterator[Breach]:
     """Callers stop at the first breach, so each check may rely on those before it."""
-    price, base = write.price, write.base or item.price
+    price, base, money = write.price, write.base or item.price, limits.money
     if not all(value.is_finite() and 0 < value < LARGEST_PRICE for value in (price, base)):
         yield Breach(Limit.VALID_PRICE, f"{price} is not a price.")
     if write.replaces != item.live:
-        yield Breach(Limit.PERSON, f"The price is now {plain(item.live)}, not {plain(write.replaces)}.")
+        yield Breach(Limit.PERSON, f"The price is now {money(item.live)}, not {money(write.replaces)}.")
     if item.locked:
         yield Breach(Limit.LOCK, "A promotion has locked this price.")
     if price % limits.price_step:
-        yield Breach(Limit.ROUNDING, f"{plain(price)} is not a multiple of {plain(limits.price_step)}.")
+        yield Breach(Limit.ROUNDING, f"{money(price)} is not a multiple of {money(limits.price_step)}.")
     if write.kind is WriteKind.RESTORE:
         for breach in _level_breaches(price, item, limits):
             if (price > item.live) == (breach.limit is Limit.MAXIMUM):
@@ -107,30 +107,37 @@ def _own_breaches(write: Write, item: Item, limits: Limits, pause: str | None) -
     if (item.no_rise and price > item.price) or (item.no_cut and price < item.price):
         yield Breach(Limit.PROMOTION, "This change would be held against a coming promotion.")
     if limits.endings and price % limits.ending_cycle not in limits.endings:
-        yield Breach(Limit.ROUNDING, f"{plain(price)} does not have an allowed ending.")
+        yield Breach(Limit.ROUNDING, f"{money(price)} does not have an allowed ending.")
     yield from _level_breaches(price, item, limits)
-    yield from _too_far(Limit.DRIFT, price, item.anchor or item.price, limits.max_drift)
+    yield from _too_far(Limit.DRIFT, price, item.anchor or item.price, limits)
     if write.kind is WriteKind.NUDGE:
-        yield from _too_far(Limit.NUDGE, price, base, limits.max_nudge)
+        yield from _too_far(Limit.NUDGE, price, base, limits)
     new_base = price if write.kind is WriteKind.PRICE else base
     if new_base != item.price and not _just_restores_margin(new_base, item, limits):
-        yield from _too_far(Limit.STEP, new_base, item.step_from or item.price, limits.max_step)
+        yield from _too_far(Limit.STEP, new_base, item.step_from or item.price, limits)
 
 
 def _level_breaches(price: Decimal, item: Item, limits: Limits) -> Iterator[Breach]:
+    money = limits.money
     if item.costs and item.costs.headroom(price, limits.min_margin) < 0:
-        left = plain(round(item.costs.worst_margin(price), 2))
-        yield Breach(Limit.MARGIN, f"{plain(price)} leaves {left} a unit after costs, fees and offers.")
+        left = f"{money(round(item.costs.worst_margin(price), 2))} a unit after costs, fees and offers"
+        yield Breach(Limit.MARGIN, f"{money(price)} leaves {left}, which is under the lowest margin.")
     price += item.subsidy
     if item.min_price is not None and price < item.min_price:
-        yield Breach(Limit.MINIMUM, f"{plain(price)} is under the minimum of {plain(item.min_price)}.")
+        yield Breach(Limit.MINIMUM, f"{money(price)} is under the minimum of {money(item.min_price)}.")
     if item.max_price is not None and price > item.max_price:
-        yield Breach(Limit.MAXIMUM, f"{plain(price)} is over the maximum of {plain(item.max_price)}.")
+        yield Breach(Limit.MAXIMUM, f"{money(price)} is over the maximum of {money(item.max_price)}.")
 
 
-def _too_far(limit: Limit, price: Decimal, start: Decimal, share: Decimal) -> Iterator[Breach]:
+def _too_far(limit: Limit, price: Decimal, start: Decimal, limits: Limits) -> Iterator[Breach]:
+    share, origin = {
+        Limit.DRIFT: (limits.max_drift, "the last price that a person set"),
+        Limit.NUDGE: (limits.max_nudge, "the price without its nudge"),
+        Limit.STEP: (limits.max_step, "the price before this step"),
+    }[limit]
     if abs(price - start) > share * start:
-        yield Breach(limit, f"{plain(price)} is more than {plain(share * 100)}% from {plain(start)}.")
+        far = f"more than {plain(share * 100)}% from {limits.money(start)}"
+        yield Breach(limit, f"{limits.money(price)} is {far}, {origin}.")
 
 
 def _just_restores_margin(price: Decimal, item: Item, limits: Limits) -> bool:

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from decimal import Decimal
 from enum import StrEnum
 
-from policies.economics import ZERO, Costs, doubt_cost, require_amounts, require_shares
+from policies.economics import ZERO, Costs, doubt_cost, plain, require_amounts, require_shares
 
 
 class Limit(StrEnum):
@@ -40,6 +40,7 @@ class Limits:
     endings: tuple[Decimal, ...] = ()  # 9 allows 129; 0.9 allows 12.90; 900 allows 12,900
     max_variation_ratio: Decimal | None = None
     block_days: int = 3
+    currency_sign: str = ""
 
     def __post_init__(self) -> None:
         require_shares(
@@ -65,6 +66,16 @@ class Limits:
         if not any(self.endings):
             return self.price_step
         return Decimal(10) ** (max(self.endings).adjusted() + 1)
+
+    def money(self, amount: Decimal) -> str:
+        """An amount for a sentence.
+
+        >>> Limits(currency_sign="฿").money(Decimal("-1290.5"))
+        '-฿1,290.50'
+        """
+        size = abs(amount)
+        digits = f"{size:,.2f}" if size % 1 and size == round(size, 2) else plain(size)
+        return f"{'-' * (amount < 0)}{self.currency_sign}{digits}"
 
 
 @dataclass(frozen=True, slots=True)

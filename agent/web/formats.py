@@ -6,11 +6,10 @@ Digits are grouped one way for every currency, since one queue mixes shops: ₫1
 import math
 from datetime import date, datetime
 from decimal import Decimal
-from functools import cache
 
-from babel import Locale, UnknownLocaleError
-from babel.numbers import get_currency_precision, get_currency_symbol
+from babel.numbers import get_currency_precision
 
+from agent.currencies import symbol
 from agent.shop import Shop
 from policies.limits import Limit
 
@@ -25,19 +24,6 @@ LIMITS: dict[str, str] = {
     Limit.MINIMUM: "Lowest price",
     Limit.MAXIMUM: "Highest price",
 }
-
-
-@cache
-def symbol(currency: str | None) -> str:
-    """As written at home, unless that is a bare dollar sign."""
-    if currency is None:
-        return ""
-    try:
-        sign = get_currency_symbol(currency, Locale.parse(f"und_{currency[:2]}"))
-    except UnknownLocaleError:
-        sign = "$"
-    sign = get_currency_symbol(currency, "en") if sign == "$" else sign
-    return f"{sign}\N{NO-BREAK SPACE}" if sign == currency else sign
 
 
 def money(amount: Number, shop: Shop, signed: bool = False, beside: float = 0) -> str:

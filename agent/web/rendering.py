@@ -5,6 +5,7 @@ from urllib.parse import urlencode
 
 import jinja2
 
+from agent.currencies import symbol
 from agent.web import formats
 
 MARKETPLACES = {"shopee": "Shopee", "lazada": "Lazada", "tiktok": "TikTok Shop"}
@@ -32,7 +33,7 @@ _templates.globals |= {
 _templates.filters |= {
     each.__name__: each
     for each in (
-        *(formats.money, formats.symbol, formats.percent, formats.chance, formats.amount, formats.plain),
+        *(formats.money, symbol, formats.percent, formats.chance, formats.amount, formats.plain),
         *(formats.day, formats.moment, formats.days_ago, formats.sentence),
         *(formats.stated, formats.per_unit, formats.limit),
     )

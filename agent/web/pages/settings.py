@@ -8,9 +8,10 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Form, Response
 from pydantic import BaseModel
 
+from agent.currencies import MARKETS
 from agent.services import shops
 from agent.services.suggestions import searchable
-from agent.shop import ASSUMED_FEE_RATE, MARKETS
+from agent.shop import ASSUMED_FEE_RATE
 from agent.web.fields import Amount, Percent, share
 from agent.web.visit import Admin, Owner, Viewer
 

@@ -7,7 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from agent.config import Config
-from agent.shop import MARKETS, Shop
+from agent.currencies import MARKETS, symbol
+from agent.shop import Shop
 from agent.web import formats
 
 NOW = datetime(2026, 6, 4, 18, 30, tzinfo=UTC)
@@ -39,7 +40,7 @@ def test_money(amount, currency, text):
 
 @given(st.decimals(0, 10**11, places=4), st.sampled_from([None, "USD", "EUR", *MARKETS]))
 def test_a_price_is_never_rounded(price, currency):
-    text = formats.money(price, shop(currency)).removeprefix(formats.symbol(currency))
+    text = formats.money(price, shop(currency)).removeprefix(symbol(currency))
     assert Decimal(text.replace(",", "")) == price == Decimal(formats.plain(price))
 
 
