@@ -13,6 +13,7 @@ from agent.panel_items import latest_facts, money, price_step
 from agent.services import costs, estimates, history, identity, prices
 from agent.services.items import LARGEST_SHARE
 from agent.shop import Shop
+from agent.store import series
 from agent.store.database import mapping, update_each
 from agent.store.tables import skus
 from connectors.panel.identity import Conflict, find_conflicts
@@ -37,9 +38,10 @@ def close_day(agent: Agent, shop_id: str) -> ClosedDay | None:
         if _is_learned(db, shop, day):
             return None
         past, aliases = history.load_history(db, shop), history.load_aliases(db, shop)
-        panel = history.with_experiments(db, shop, past.panel.filter(pl.col("date") <= past.closed_day))
+        whole = history.with_experiments(db, shop, past.panel)
         known_costs = costs.load(db, shop)
 
+    panel = whole.filter(pl.col("date") <= past.closed_day)
     facts, step = pl.DataFrame(schema={"sku": str}), None
     if past.panel.height:
         step = max(price_step(past.panel["price"].cast(pl.Float64)), SMALLEST_STEP)
@@ -51,6 +53,7 @@ def close_day(agent: Agent, shop_id: str) -> ClosedDay | None:
     conflicts = find_conflicts(past.lines, aliases)
 
     with agent.changing(shop_id) as (db, fresh):
+        series.replace(db, shop.id, series.LAST_PANEL, whole)
         if not shop.by_api:
             _take_prices(db, fresh, facts, step or SMALLEST_STEP)
         _store_facts(db, fresh, facts, conflicts)
@@ -73,10 +76,11 @@ def _is_learned(db: Connection, shop: Shop, day: date | None) -> bool:
     state = shop.state
     if (day, state.revision) != (state.closed_day, state.closed_revision):
         return False
-    # A stored fit that has become unreadable is made again.
-    return state.data_through is None or (
-        (fit := estimates.latest(db, shop)) is not None and fit.through == state.data_through
-    )
+    if state.data_through is None:
+        return True
+    # A stored fit that has become unreadable, or a missing panel, is made again.
+    fit, panel_day = estimates.latest(db, shop), series.last_day(db, shop.id, series.LAST_PANEL)
+    return fit is not None and fit.through == state.data_through and panel_day is not None
 
 
 def _panel_facts(panel: pl.DataFrame) -> pl.DataFrame:

@@ -17,6 +17,7 @@ from connectors.files.panels import merge_panels
 from connectors.panel.build import build_panel
 from connectors.panel.identity import Alias
 from connectors.panel.lines import merge_lines
+from models.errors import NotEnoughData
 
 DAY = timedelta(days=1)
 KEY = ("date", "sku")
@@ -62,8 +63,9 @@ def order_lines(db: Connection, shop: Shop, since: date) -> pl.DataFrame:
 def sku_history(agent: Agent, shop_id: str, sku: str) -> pl.DataFrame:
     """One SKU's panel rows, with `mean`, `lower` and `upper` on the days that were forecast and scored."""
     with agent.reading(shop_id) as (db, shop):
-        rows = with_experiments(db, shop, load_history(db, shop).panel.filter(sku=sku))
-        scored = series.read(db, shop.id, series.FORECASTS, window_start(db, shop))
+        if (rows := series.read(db, shop.id, series.LAST_PANEL, sku=sku)) is None:
+            raise NotEnoughData(f"{shop.id} has no history yet: give it some sales, and let a cycle run.")
+        scored = series.read(db, shop.id, series.FORECASTS, window_start(db, shop), sku=sku)
     if scored is None:
         return rows
     return rows.join(scored.select(*KEY, "mean", "lower", "upper"), on=KEY, how="left", maintain_order="left")

@@ -6,7 +6,7 @@ million order lines go in or come out in under a second, with exact decimals, on
 
 import io
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date
 from typing import Any
@@ -17,6 +17,7 @@ from sqlalchemy import ColumnElement, Connection, delete, func, insert, or_, sel
 from agent.store.tables import ImportState, imports, segments
 
 MAX_SEGMENTS_A_MONTH = 16
+ROW_GROUP = 32_768  # reading one SKU of a panel decodes no more
 
 
 @dataclass(frozen=True)
@@ -45,6 +46,7 @@ PANEL_ROWS = Series("panel rows")
 SNAPSHOTS = Series("snapshots")
 TRAFFIC = Series("traffic")
 FORECASTS = Series("forecasts")
+LAST_PANEL = Series("last panel")  # as the last cycle built it, so that showing one SKU reads no orders
 
 
 def append(
@@ -55,6 +57,13 @@ def append(
         count = select(func.count()).where(*_own(shop, series), segments.c.month == month)
         if import_id is None and db.execute(count).scalar_one() > MAX_SEGMENTS_A_MONTH:
             _merge(db, shop, series, month)
+
+
+def replace(db: Connection, shop: str, series: Series, frame: pl.DataFrame) -> None:
+    """All of a series, in one segment."""
+    db.execute(delete(segments).where(*_own(shop, series)))
+    if frame.height:
+        _insert(db, shop, series, frame.select(series.day.min().dt.month_start()).item(), frame, None)
 
 
 def merge_months(db: Connection, shop: str, series: Series, before: date) -> None:
@@ -77,12 +86,15 @@ def drop_after(db: Connection, shop: str, series: Series, day: date) -> None:
 
 def parts(db: Connection, shop: str, series: Series, since: date = date.min) -> list[pl.DataFrame]:
     """A frame for each import, oldest first, with its rows from `since` on."""
-    return [pl.concat(frames) for frames in _grouped(db, shop, series, since, segments.c.import_id)]
+    return [pl.concat(frames) for frames in _grouped(db, shop, series, since, segments.c.import_id, {})]
 
 
-def read(db: Connection, shop: str, series: Series, since: date = date.min) -> pl.DataFrame | None:
-    """A key stays in its month, so only a month of several segments has copies to drop."""
-    months = [series.latest(frames) for frames in _grouped(db, shop, series, since, segments.c.month)]
+def read(
+    db: Connection, shop: str, series: Series, since: date = date.min, **only: str
+) -> pl.DataFrame | None:
+    """`only` picks rows by a column of the key."""
+    # A key stays in its month, so only a month of several segments has copies to drop.
+    months = [series.latest(frames) for frames in _grouped(db, shop, series, since, segments.c.month, only)]
     return pl.concat(months, how="diagonal_relaxed") if months else None
 
 
@@ -93,12 +105,12 @@ def last_day(db: Connection, shop: str, series: Series) -> date | None:
 
 
 def _grouped(
-    db: Connection, shop: str, series: Series, since: date, by: ColumnElement[Any]
+    db: Connection, shop: str, series: Series, since: date, by: ColumnElement[Any], only: Mapping[str, str]
 ) -> Iterable[list[pl.DataFrame]]:
     query = select(by, segments.c.parquet).select_from(segments.outerjoin(imports)).order_by(segments.c.id)
     groups = defaultdict(list)
     for group, data in db.execute(query.where(*_counted(shop, series), segments.c.last_day >= since)):
-        groups[group].append(pl.read_parquet(data).filter(series.day >= since))
+        groups[group].append(pl.scan_parquet(data).filter(series.day >= since, **only).collect())
     return groups.values()
 
 
@@ -124,7 +136,7 @@ def _merge(db: Connection, shop: str, series: Series, month: date, until: date =
 def _insert(
     db: Connection, shop: str, series: Series, month: date, rows: pl.DataFrame, import_id: int | None
 ) -> None:
-    rows.write_parquet(parquet := io.BytesIO(), statistics=False)
+    rows.write_parquet(parquet := io.BytesIO(), row_group_size=ROW_GROUP)
     place = {"shop": shop, "series": series.name, "month": month, "import_id": import_id}
     last_day = rows.select(series.day.max()).item()
     db.execute(insert(segments), {**place, "last_day": last_day, "parquet": parquet.getvalue()})
