@@ -34,6 +34,8 @@ def _collect_garbage_rarely() -> None:
 def main() -> None:
     _keep_compiled_programs()
     _collect_garbage_rarely()
+    # The matrices are small, so further BLAS threads would only spin.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     try:
         app()
     except (InputError, NotEnoughData, FitFailed, ConnectorError, OSError) as error:
