@@ -74,10 +74,15 @@ def _with_loop_moves(panel: pl.DataFrame) -> pl.DataFrame:
     own = pl.col("closed_loop").fill_null(False)
     regular = (_number(panel, "flash", 0.0) == 0) & (own | (_number(panel, "campaign", 0.0) == 0))
     base = pl.when(regular).then(pl.col("price").cast(pl.Float64).log() - _number(panel, "perturbation", 0.0))
-    rows = panel.sort("sku", "date").with_columns(step=base.forward_fill().diff().fill_null(0).over("sku"))
-    by_person = (~own & (pl.col("step").abs() > ROUNDING)) | pl.col("sku").is_first_distinct()
-    total = (pl.col("step") * own).cum_sum()
-    return rows.with_columns(loop_move=total - pl.when(by_person).then(total).forward_fill()).drop("step")
+    sku = pl.col("sku").cast(pl.Categorical).to_physical()  # numbers sort far faster than names
+    rows = panel.select(sku, "date", own=own, base=base).with_row_index().sort("sku", "date")
+    first = pl.col("sku").ne_missing(pl.col("sku").shift())
+    held = pl.when(first).then(pl.col("base").fill_null(np.nan)).otherwise("base").forward_fill()
+    rows = rows.with_columns(step=pl.when(~first).then(held.diff()).fill_nan(0).fill_null(0))
+    by_person = (~pl.col("own") & (pl.col("step").abs() > ROUNDING)) | first
+    total = (pl.col("step") * pl.col("own")).cum_sum()
+    moves = rows.select(loop_move=total - pl.when(by_person).then(total).forward_fill()).to_series()
+    return panel.with_columns(moves.clone().scatter(rows["index"], moves))
 
 
 def _for_model(panel: pl.DataFrame) -> pl.DataFrame:
