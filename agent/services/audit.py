@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterable
 from datetime import datetime
 
-from sqlalchemy import Connection, insert, or_, select
+from sqlalchemy import Connection, insert, select, true
 
 from agent.context import Agent
 from agent.shop import Shop
@@ -38,13 +38,14 @@ def entries(
 ) -> list[Record]:
     """Newest first. Pass the last id seen as `before` for the next page."""
     query = select(audit).order_by(audit.c.id.desc()).limit(limit)
-    if shops is not None:
-        # Other entries with no shop tell of accounts, and so of other people's shops.
-        of_every_shop = audit.c.shop.is_(None) & audit.c.action.in_(("paused", "resumed"))
-        query = query.where(or_(audit.c.shop.in_(shops), of_every_shop))
     if sku is not None:
         query = query.filter_by(sku=sku)
     if before is not None:
         query = query.where(audit.c.id < before)
+    # Other entries with no shop tell of accounts, and so of other people's shops.
+    of_every_shop = audit.c.shop.is_(None) & audit.c.action.in_(("paused", "resumed"))
+    # Asked for apart, since with OR the database sorts all of a shop's entries.
+    scopes = [true()] if shops is None else [audit.c.shop.in_(shops), of_every_shop]
     with agent.store.read() as db:
-        return list(db.execute(query))
+        rows = [row for scope in scopes for row in db.execute(query.where(scope))]
+    return sorted(rows, key=lambda row: row.id, reverse=True)[:limit]

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import lru_cache
 
 import structlog
 from sqlalchemy import Connection, delete, insert, select
@@ -38,15 +39,7 @@ class Outlook:
 
 def latest(db: Connection, shop: Shop) -> Fit | None:
     """The newest stored fit that can be read."""
-    for id_ in db.scalars(
-        select(posteriors.c.id).filter_by(shop=shop.id).order_by(posteriors.c.id.desc())
-    ).all():
-        row = db.execute(select(posteriors).filter_by(id=id_)).one()
-        try:
-            return Fit(Posterior.from_bytes(row.posterior), Scorecard.from_bytes(row.scorecard))
-        except ValueError as error:
-            log.error("stored posterior unreadable", shop=shop.id, posterior=id_, error=str(error))
-    return None
+    return next((fit for fit, _ in _readable(db, shop)), None)
 
 
 def save(db: Connection, shop: Shop, fit: Fit, revision: int) -> None:
@@ -58,9 +51,7 @@ def save(db: Connection, shop: Shop, fit: Fit, revision: int) -> None:
 
 
 def require_fit(db: Connection, shop: Shop) -> Fit:
-    if fit := latest(db, shop):
-        return fit
-    raise NotEnoughData(f"{shop.id} has no estimates yet: give it some sales, and let a cycle run.")
+    return _newest(db, shop)[0]
 
 
 def fit_of(agent: Agent, shop_id: str) -> Fit:
@@ -74,9 +65,9 @@ def curves_of(agent: Agent, shop: Shop, posterior: Posterior, seed: int) -> Dema
 
 def outlook(agent: Agent, shop_id: str) -> Outlook:
     with agent.reading(shop_id) as (db, shop):
-        posterior, items = require_fit(db, shop).posterior, load_items(db, shop)
-    curves = curves_of(agent, shop, posterior, shop.state.seed)
-    return Outlook(shop, posterior, curves, [i.at_rest() for i in items])
+        (fit, stored), items = _newest(db, shop), load_items(db, shop)
+    curves = with_best_cross_effects(agent, shop, _curves(stored, shop.state.seed), shop.state.seed)
+    return Outlook(shop, fit.posterior, curves, [item.at_rest() for item in items])
 
 
 @contextmanager
@@ -88,3 +79,31 @@ def as_input_error() -> Iterator[None]:
         raise
     except ValueError as error:
         raise InputError(str(error)) from None
+
+
+def _readable(db: Connection, shop: Shop) -> Iterator[tuple[Fit, bytes]]:
+    """Newest first, each with its posterior as stored."""
+    newest_first = select(posteriors.c.id).filter_by(shop=shop.id).order_by(posteriors.c.id.desc())
+    for id_ in db.scalars(newest_first).all():
+        row = db.execute(select(posteriors).filter_by(id=id_)).one()
+        try:
+            yield Fit(_posterior(row.posterior), Scorecard.from_bytes(row.scorecard)), row.posterior
+        except ValueError as error:
+            log.error("stored posterior unreadable", shop=shop.id, posterior=id_, error=str(error))
+
+
+def _newest(db: Connection, shop: Shop) -> tuple[Fit, bytes]:
+    if found := next(_readable(db, shop), None):
+        return found
+    raise NotEnoughData(f"{shop.id} has no estimates yet: give it some sales, and let a cycle run.")
+
+
+# A person looks at one shop many times in a row. Keyed by the stored bytes, these can't go stale.
+@lru_cache(maxsize=2)
+def _posterior(stored: bytes) -> Posterior:
+    return Posterior.from_bytes(stored)
+
+
+@lru_cache(maxsize=2)
+def _curves(stored: bytes, seed: int) -> DemandCurves:
+    return _posterior(stored).curves(DRAWS, seed)

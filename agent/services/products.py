@@ -53,16 +53,17 @@ def demand(agent: Agent, shop_id: str, sku: str) -> Demand:
     view = outlook(agent, shop_id)
     shelf = Shelf(view.curves, view.items, view.posterior.period_days)
     at = shelf.position.get(sku)
-    if at is None or shelf.items[at] is None or np.isnan(view.curves.usual_price[at]):
+    if at is None or (item := shelf.items[at]) is None or np.isnan(view.curves.usual_price[at]):
         raise NotEnoughData(f"There is no demand estimate for SKU {sku!r} yet: it needs some sales first.")
-    margin = shelf.margin(shelf.price)[at]
+    margin, limits = shelf.margin(shelf.price)[at], view.shop.limits
+    variations = [each for each in view.items if item.product is not None and each.product == item.product]
     return Demand(
         view.posterior.elasticities().filter(sku=sku).row(0, named=True),
         _curve(_alone(shelf, at)),
         float(view.curves.lowest_seen[at]),
         float(view.curves.highest_seen[at]),
         float(margin) if np.isfinite(margin) else None,
-        _bounds(base_band(shelf.items, view.shop.limits), PriceGrid(view.shop.limits), at),
+        _bounds(base_band([item, *variations], limits), PriceGrid(limits)),
     )
 
 
@@ -106,11 +107,13 @@ def _curve(alone: Shelf) -> list[CurvePoint]:
     ]
 
 
-def _bounds(band: Band, grid: PriceGrid, at: int) -> list[Bound]:
+def _bounds(band: Band, grid: PriceGrid) -> list[Bound]:
+    """Of the band's first SKU."""
+
     def side(prices: Floats | None, inward: Callable[[Floats], Floats]) -> Decimal | None:
-        if prices is None or not 0 < prices[at] < np.inf:
+        if prices is None or not 0 < prices[0] < np.inf:
             return None
-        return grid.money(inward(prices[[at]])[0])
+        return grid.money(inward(prices[:1])[0])
 
     bounds = (
         Bound(limit, side(band.floors.get(limit), grid.up), side(band.ceilings.get(limit), grid.down))

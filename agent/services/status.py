@@ -59,10 +59,8 @@ class ShopStatus:
 
     def summary(self) -> dict[str, Any]:
         """For JSON."""
-        shop, stored = (
-            self.shop,
-            ("data_through", "synced_at", "cycled_at", "fitted_at", "health", "gate", "lift"),
-        )
+        shop = self.shop
+        stored = ("data_through", "synced_at", "cycled_at", "fitted_at", "health", "gate", "lift")
         named = {key: getattr(shop, key) for key in ("id", "name", "marketplace", "currency", "by_api")}
         own = {key: value for key, value in vars(self).items() if key != "shop"}
         return named | {"timezone": shop.zone.key} | {key: getattr(shop.state, key) for key in stored} | own
@@ -70,7 +68,6 @@ class ShopStatus:
 
 def overview(agent: Agent, shops: Collection[str] | None = None) -> list[ShopStatus]:
     """A fixed number of queries, however many shops there are."""
-    chosen = [shop for shop in agent.shops() if shops is None or shop.id in shops]
     counts: dict[str, dict[str, Any]] = defaultdict(dict)
     with agent.store.read() as db:
         for query in _counting(agent.clock()):
@@ -78,26 +75,37 @@ def overview(agent: Agent, shops: Collection[str] | None = None) -> list[ShopSta
             query = query if shops is None else query.where(shop_column.in_(shops))
             for row in db.execute(query.group_by(shop_column)).mappings():
                 counts[row["shop"]] |= {name: value for name, value in row.items() if name != "shop"}
-        stops = _by_shop(db, select(t.pauses).filter_by(sku=pauses.EVERY))
         refused = _by_shop(db, select(t.dropped_files).where(t.dropped_files.c.refusal.is_not(None)))
 
-    def status(shop: Shop) -> ShopStatus:
-        state, figures = shop.state, Counts(**counts[shop.id])
-        mode = (
-            "closed loop"
-            if state.closed_loop
-            else "partly closed loop"
-            if state.loop_categories
-            else "advisory"
-        )
-        paused = pauses.causes(shop, stops[pauses.EVERY] + stops[shop.id])
-        drifting = bool(state.health and state.health["drifting"])
+    def status(shop: Shop, paused: dict[t.PauseCause, str]) -> ShopStatus:
+        figures, health = Counts(**counts[shop.id]), shop.state.health
+        drifting = bool(health and health["drifting"])
         notices = [Notice("paused", f"{reason} {_effect(shop, cause)}") for cause, reason in paused.items()]
         notices += [Notice("refused file", file.refusal) for file in refused[shop.id]]
         notices += [Notice(*each) for each in _attention(shop, figures, drifting)]
-        return ShopStatus(shop, mode, drifting, paused, figures, notices)
+        return ShopStatus(shop, mode(shop), drifting, paused, figures, notices)
 
-    return [status(shop) for shop in chosen]
+    return [status(*each) for each in with_pauses(agent, shops)]
+
+
+def of_shop(agent: Agent, shop_id: str) -> ShopStatus:
+    return overview(agent, [shop_id])[0]
+
+
+def with_pauses(agent: Agent, shops: Collection[str] | None) -> list[tuple[Shop, dict[t.PauseCause, str]]]:
+    """Each shop, and why its writes are stopped."""
+    query = select(t.shops).order_by(t.shops.c.id)
+    with agent.store.read() as db:
+        rows = db.execute(query if shops is None else query.where(t.shops.c.id.in_(shops))).all()
+        stops = _by_shop(db, select(t.pauses).filter_by(sku=pauses.EVERY))
+    chosen = [Shop(row, agent.config, agent.clock()) for row in rows]
+    return [(shop, pauses.causes(shop, stops[pauses.EVERY] + stops[shop.id])) for shop in chosen]
+
+
+def mode(shop: Shop) -> str:
+    if shop.state.closed_loop:
+        return "closed loop"
+    return "partly closed loop" if shop.state.loop_categories else "advisory"
 
 
 def _counting(now: datetime) -> Iterator[Query]:

@@ -3,24 +3,26 @@
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import timedelta
 from decimal import Decimal
-from typing import Any
+from itertools import accumulate, groupby
+from typing import Any, NamedTuple
 
-from sqlalchemy import ColumnElement, Connection, Select, func, select
+from sqlalchemy import ColumnElement, Connection, Select, func, select, update
 
 from agent.context import Agent
 from agent.services import audit, intents
 from agent.shop import Shop
-from agent.store.database import Record, among, update_each
+from agent.store.database import Record, among
 from agent.store.tables import Purpose, SuggestionState, suggestions, writes
 from connectors.errors import InputError
 from policies.economics import plain
 from policies.guard import Write, WriteKind, check_writes
 
 MAX_PAGE = 1000
+PER_TRANSACTION = 5000  # suggestions, or so: other writers wait meanwhile
 
 
 @dataclass(frozen=True)
@@ -46,6 +48,13 @@ class Page:
 class Outcome:
     done: list[int] = field(default_factory=list)
     refused: dict[int, str] = field(default_factory=dict)
+
+
+class _Waiting(NamedTuple):
+    id: int
+    sku: str
+    current_price: Decimal
+    price: Decimal
 
 
 def queue(agent: Agent, wanted: Filter, page: int = 1, size: int = 50) -> Page:
@@ -92,9 +101,11 @@ def approve(
 ) -> Outcome:
     """Approve at the suggested price, or at an edited one. Only `shops` may be touched, if given."""
     outcome = Outcome()
-    for shop_id, own in _by_shop(agent, ids, shops, outcome).items():
-        with agent.changing(shop_id) as (db, shop):
-            approve_within(db, shop, own, actor, prices or {}, outcome)
+
+    def decide(db: Connection, shop: Shop, own: Mapping[int, str]) -> None:
+        approve_within(db, shop, own, actor, prices or {}, outcome)
+
+    _in_each_shop(agent, _by_shop(agent, ids, shops, outcome), decide)
     return outcome
 
 
@@ -102,12 +113,14 @@ def reject(
     agent: Agent, ids: Iterable[int], actor: str, note: str = "", shops: Collection[str] | None = None
 ) -> Outcome:
     outcome = Outcome()
-    for shop_id, own in _by_shop(agent, ids, shops, outcome).items():
-        with agent.changing(shop_id) as (db, shop):
-            rows = _still_waiting(db, own, outcome)
-            _decide(db, shop, rows, SuggestionState.REJECTED, actor, note, outcome)
-            told = [(row.sku, f"{plain(row.price)} {note}".strip()) for row in rows]
-            audit.record_skus(db, shop, actor, "rejected", told)
+
+    def decide(db: Connection, shop: Shop, own: Mapping[int, str]) -> None:
+        rows = _still_waiting(db, own, outcome)
+        _decide(db, shop, rows, SuggestionState.REJECTED, actor, note, outcome)
+        told = [(row.sku, f"{plain(row.price)} {note}".strip()) for row in rows]
+        audit.record_skus(db, shop, actor, "rejected", told)
+
+    _in_each_shop(agent, _by_shop(agent, ids, shops, outcome), decide)
     return outcome
 
 
@@ -150,8 +163,6 @@ def approve_within(
 def _ids(agent: Agent, wanted: Filter) -> Select[Any]:
     c, waiting = suggestions.c, wanted.state == SuggestionState.PENDING
     conditions: list[ColumnElement[bool]] = [c.state == wanted.state]
-    if waiting:
-        conditions.append(c.expires_at > agent.clock())
     if wanted.shops is not None:
         # With several shops, walking the ranked index beats sorting all their rows, so hide the shop index.
         conditions.append((c.shop if len(wanted.shops) == 1 else c.shop + "").in_(wanted.shops))
@@ -165,6 +176,8 @@ def _ids(agent: Agent, wanted: Filter) -> Select[Any]:
         conditions.append(c.price > c.current_price if wanted.rises else c.price < c.current_price)
     if wanted.max_chance_of_loss is not None:
         conditions.append(c.chance_of_loss <= wanted.max_chance_of_loss)
+    if waiting:
+        conditions.append(c.expires_at > agent.clock())  # last, since nearly every row passes it
     order = (c.rank, c.id) if waiting else (c.decided_at.desc(), c.id.desc())
     return select(c.id).where(*conditions).order_by(*order)
 
@@ -198,26 +211,44 @@ def _by_shop(
     return found
 
 
-def _still_waiting(db: Connection, ids: Iterable[int], outcome: Outcome) -> list[Record]:
+def _in_each_shop(
+    agent: Agent,
+    chosen: Mapping[str, Mapping[int, str]],
+    decide: Callable[[Connection, Shop, Mapping[int, str]], None],
+) -> None:
+    """Shops share a transaction, since each commit rewrites much of the queue's index. They lock in order."""
+    shops = sorted(chosen)
+    ends = accumulate(len(chosen[shop_id]) for shop_id in shops)
+    for _, batch in groupby(zip(shops, ends, strict=True), lambda pair: pair[1] // PER_TRANSACTION):
+        with agent.store.write() as db:
+            for shop_id, _ in batch:
+                decide(db, agent.load(db, shop_id, lock=True), chosen[shop_id])
+
+
+def _still_waiting(db: Connection, ids: Iterable[int], outcome: Outcome) -> list[_Waiting]:
     """Read under the shop's lock, so of two people acting at once the second finds it decided."""
-    rows = db.execute(select(suggestions).where(among(db, suggestions.c.id, ids))).all()
-    for row in rows:
-        if row.state == SuggestionState.VOID:
-            outcome.refused[row.id] = f"It is void. {row.note}"
-        elif row.state != SuggestionState.PENDING:
-            outcome.refused[row.id] = f"It was already {row.state} by {row.decided_by}."
-    return [row for row in rows if row.state == SuggestionState.PENDING]
+    c, waiting = suggestions.c, []
+    query = select(*c["state", "decided_by", "note", *_Waiting._fields]).where(among(db, c.id, ids))
+    for state, decided_by, note, id_, *rest in db.execute(query).all():
+        if state == SuggestionState.PENDING:
+            waiting.append(_Waiting(id_, *rest))
+        elif state == SuggestionState.VOID:
+            outcome.refused[id_] = f"It is void. {note}"
+        else:
+            outcome.refused[id_] = f"It was already {state} by {decided_by}."
+    return waiting
 
 
 def _decide(
     db: Connection,
     shop: Shop,
-    rows: list[Record],
+    rows: list[_Waiting],
     state: SuggestionState,
     actor: str,
     note: str,
     outcome: Outcome,
 ) -> None:
     decision = {"state": state, "decided_at": shop.now, "decided_by": actor, "note": note or None}
-    update_each(db, suggestions, [{"id": row.id, **decision} for row in rows])
-    outcome.done += [row.id for row in rows]
+    ids = [row.id for row in rows]
+    db.execute(update(suggestions).where(among(db, suggestions.c.id, ids)).values(decision))
+    outcome.done += ids

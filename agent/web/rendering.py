@@ -6,6 +6,7 @@ from urllib.parse import urlencode
 import jinja2
 
 from agent.currencies import symbol
+from agent.services import status
 from agent.web import formats
 
 MARKETPLACES = {"shopee": "Shopee", "lazada": "Lazada", "tiktok": "TikTok Shop"}
@@ -35,7 +36,7 @@ _templates.filters |= {
     for each in (
         *(formats.money, symbol, formats.percent, formats.chance, formats.amount, formats.plain),
         *(formats.day, formats.moment, formats.days_ago, formats.sentence),
-        *(formats.stated, formats.per_unit, formats.limit),
+        *(formats.stated, formats.per_unit, formats.limit, status.mode),
     )
 }
 _templates.filters["counted"] = formats.count

@@ -93,13 +93,13 @@ class Visit(Guest):
 
     def fragment(self, template: str, /, **context: Any) -> HTMLResponse:
         shop = self.shop if "shop" in self.request.path_params else None
-        shared = {"me": self.operator, "shop": shop, "shops": self.shops, "url": self.request.url}
+        shared = {"me": self.operator, "shop": shop, "url": self.request.url}
         return super().fragment(template, **shared | context)
 
     def page(self, template: str, /, **context: Any) -> HTMLResponse:
         message = None if in_place(self.request) else self.request.session.pop("message", None)
         paused = standing_pauses(self.agent, self.operator.shops)
-        return self.fragment(template, message=message, paused=paused, **context)
+        return self.fragment(template, message=message, paused=paused, shops=self.shops, **context)
 
     def go_in_shop(self, page: str, message: str, tone: str = "good") -> Response:
         return self.go(f"/shops/{self.shop.id}/{page}", message, tone)

@@ -75,7 +75,7 @@ def skus(
 def audit(
     shop: session.AnyShop = None,
     sku: Annotated[str | None, typer.Option(help="Only this SKU.")] = None,
-    limit: Annotated[int, typer.Option(min=1)] = 50,
+    limit: Annotated[int, typer.Option(min=1, max=10**9, help="The most entries to show.")] = 50,
     config: session.ConfigPath = session.DEFAULT_CONFIG,
 ) -> None:
     """Show who did what, newest first. Times are UTC."""
@@ -102,7 +102,8 @@ def print_status(agent: "Agent", shops: list["ShopStatus"]) -> None:
         through = f", sales through {state.data_through}" if state.data_through else ""
         session.say(f"{shop.id}: {each.mode}, {source}, {counts.skus:,} SKUs{through}")
         if counts.waiting:
-            gain = f"{counts.waiting_gain:,.0f} {shop.currency or ''}".strip()
+            places = 0 if abs(counts.waiting_gain) >= 100 else 2
+            gain = f"{counts.waiting_gain:,.{places}f} {shop.currency or ''}".strip()
             hint = f"(pricepilot suggestions list{option})"
             session.say(f"  Suggestions waiting: {counts.waiting:,}, worth about {gain} a day {hint}")
         if state.health and not each.drifting:

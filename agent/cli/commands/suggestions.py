@@ -41,6 +41,8 @@ def list_(
     found = suggestions.queue(agent, wanted, page, limit)
     if as_json:
         session.print_json([suggestions.public(row) for row in found.rows])
+    elif not found.rows and (search or page > 1):
+        session.say("Nothing matches.")
     elif not found.rows:
         session.say(f"No suggestion is {state}. `pricepilot skus` says why a SKU has none.")
     elif state == "pending":
@@ -130,6 +132,10 @@ def export(
 
     out = out or Path("prices.xlsx" if template else "prices.csv")
     check_output(out, [template] if template else [])
+    if template and pending:
+        raise InputError("--template is for approved prices, and --pending for the waiting queue: give one")
+    if template:
+        check_output(_discounts_beside(out), [template])
     if template and out.suffix.lower() != ".xlsx":
         raise InputError("a filled template is a workbook: end --out in .xlsx")
     if pending:
@@ -172,11 +178,15 @@ def _write_export(result: "Export", out: Path) -> None:
         write_table(result.prices, out)
         session.say(f"Wrote {out}.")
         return
-    discounts = out.with_stem(f"{out.stem}-discounts")
-    for path, data in ((out, result.template.workbook), (discounts, result.template.discount_sheet)):
+    sheets = {out: result.template.workbook, _discounts_beside(out): result.template.discount_sheet}
+    for path, data in sheets.items():
         if data:
             path.write_bytes(data)
             session.say(f"Wrote {path}.")
+
+
+def _discounts_beside(out: Path) -> Path:
+    return out.with_stem(f"{out.stem}-discounts")
 
 
 def _shops(agent: "Agent", shop: str | None) -> list[str] | None:

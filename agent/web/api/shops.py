@@ -37,7 +37,7 @@ def create_shop(visit: Owner, new: NewShop) -> Any:
 @router.get("/shops/{shop}", response_model=ShopSummary)
 def get_shop(visit: Viewer, shop: str) -> Any:
     """One shop's state."""
-    return status.overview(visit.agent, [shop])[0].summary()
+    return status.of_shop(visit.agent, shop).summary()
 
 
 @router.get("/shops/{shop}/settings")

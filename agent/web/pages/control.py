@@ -21,7 +21,7 @@ Text = Annotated[str, Form()]
 def pauses_page(visit: Viewer) -> Response:
     agent, own = visit.agent, visit.operator.shops
     sku_pauses = stops.standing_pauses(agent, own, of_skus=True)
-    return visit.page("pauses.html", standing=status.overview(agent, own), sku_pauses=sku_pauses)
+    return visit.page("pauses.html", standing=status.with_pauses(agent, own), sku_pauses=sku_pauses)
 
 
 @router.post("/pause")
@@ -66,7 +66,7 @@ def roll_back(
 
 @router.get("/shops/{shop}/changes")
 def changes_page(visit: Viewer, shop: str) -> Response:
-    counts = status.overview(visit.agent, [shop])[0].counts
+    counts = status.of_shop(visit.agent, shop).counts
     writes = catalogue.recent_writes(visit.agent, shop, limit=SHOWN)
     names = catalogue.names(visit.agent, shop, [write.sku for write in writes])
     stale = pauses.staleness(visit.shop)

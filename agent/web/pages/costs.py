@@ -40,7 +40,7 @@ class VoucherForm(BaseModel):
 def costs_page(
     visit: Viewer, shop: str, search: str = "", problem: Problem | None = None, page: PageNumber = 1
 ) -> Response:
-    doubtful = status.overview(visit.agent, [shop])[0].counts.doubtful_costs
+    doubtful = status.of_shop(visit.agent, shop).counts.doubtful_costs
     return visit.page("costs.html", doubtful=doubtful, **listed(visit, search, problem, page))
 
 

@@ -25,7 +25,7 @@ def trust_page(visit: Viewer, shop: str) -> Response:
         charts = figures.calibration(estimates.fit_of(agent, shop).scorecard)
     return visit.page(
         "trust.html",
-        standing=status.overview(agent, [shop])[0],
+        standing=status.of_shop(agent, shop),
         gate=modes.gate(agent, shop),
         charts=charts,
         turns=change_points(agent, shop),

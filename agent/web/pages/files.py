@@ -31,7 +31,7 @@ def files_page(visit: Viewer, shop: str) -> Response:
     stored = imports.listing(visit.agent, shop)
     return visit.page(
         "files.html",
-        standing=status.overview(visit.agent, [shop])[0],
+        standing=status.of_shop(visit.agent, shop),
         imports=stored,
         working=[visit.shop] if stored and is_working(visit.shop) else [],
         suffixes=sorted(SUFFIXES),

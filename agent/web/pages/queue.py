@@ -6,6 +6,7 @@ from fastapi import APIRouter, Form, HTTPException, Response
 
 from agent.config import validated
 from agent.services import suggestions
+from agent.shop import Shop
 from agent.store.database import Record
 from agent.store.tables import OPEN_WRITES, SuggestionState
 from agent.web.api import suggestions as api
@@ -14,7 +15,7 @@ from agent.web.fields import MOST_IDS, Id, Note, PageNumber, Wanted, describe_re
 from agent.web.formats import count
 from agent.web.pages.overview import by_currency, is_working
 from agent.web.rendering import link
-from agent.web.visit import Approver, Viewer, Visit
+from agent.web.visit import Approver, Viewer
 from connectors.errors import InputError
 
 router = APIRouter(prefix="/queue")
@@ -35,7 +36,7 @@ def queue_page(visit: Viewer, wanted: Wanted, page: PageNumber = 1) -> Response:
         page=page,
         filters={name: visit.request.query_params.get(name, "") for name in FILTERS},
         working=[] if found.rows else [shop for shop in visit.shops.values() if is_working(shop)],
-        writing=any(_on_its_way(visit, row) for row in found.rows),
+        writing=any(_on_its_way(row, visit.shops[row.shop]) for row in found.rows),
     )
 
 
@@ -86,7 +87,8 @@ def decide_many(
 @router.get("/{id}")
 def one_row(visit: Viewer, id: Id) -> Response:
     row = api.get_suggestion(visit, id)
-    return visit.fragment("suggestion.html", row=row, watch=_on_its_way(visit, row))
+    home = visit.own(row.shop)
+    return visit.fragment("suggestion.html", row=row, home=home, watch=_on_its_way(row, home))
 
 
 @router.post("/{id}")
@@ -106,5 +108,5 @@ def decide_one(visit: Approver, id: Id, verdict: Verdict, price: Annotated[str, 
     return one_row(visit, id) if in_place(visit.request) else visit.go("/queue")
 
 
-def _on_its_way(visit: Visit, row: Record) -> bool:
-    return row.write_state in OPEN_WRITES and visit.shops[row.shop].by_api
+def _on_its_way(row: Record, shop: Shop) -> bool:
+    return row.write_state in OPEN_WRITES and shop.by_api

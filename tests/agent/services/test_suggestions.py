@@ -4,9 +4,10 @@ from decimal import Decimal
 import polars as pl
 import pytest
 
-from agent.services import costs, exports, pauses, planners, rollback, suggestions
+from agent.services import audit, costs, exports, pauses, planners, rollback, suggestions
 from agent.services.suggestions import Filter
 from agent.store import tables
+from benchmarks.console.made_up import add_shops
 from connectors.errors import InputError
 from connectors.files.table import Upload
 from tests.agent.world import ANA, BO, SHOP, plain_lines
@@ -53,6 +54,36 @@ def test_people_acting_at_once_cause_one_write_each(api_shop):
     assert sorted(id_ for outcome in outcomes for id_ in outcome.done) == sorted(ids)
     assert len(api_shop.rows(tables.writes)) == len(api_shop.audited("approved")) == len(ids)
     assert "already approved" in suggestions.reject(api_shop.agent, ids[:1], BO).refused[ids[0]]
+
+
+@pytest.mark.parametrize("per_transaction", [1, 5, 100])
+def test_many_shops_are_decided_once_each_however_they_are_batched(empty, monkeypatch, per_transaction):
+    monkeypatch.setattr(suggestions, "PER_TRANSACTION", per_transaction)
+    add_shops(empty.agent, count=4, skus=3, suggestions=12)
+    rows = empty.queue()
+    too_dear, rejected, approved = rows[0], rows[1:5], rows[5:]
+    ids = [row.id for row in rows]
+    assert sorted(suggestions.reject(empty.agent, ids[1:5], BO, "no").done) == sorted(ids[1:5])
+    outcome = suggestions.approve(empty.agent, ids, ANA, {too_dear.id: too_dear.price * 2})
+    assert outcome.refused.keys() == set(ids[:5]) and [row.id for row in empty.queue()] == [too_dear.id]
+    written = {
+        (write.suggestion_id, write.shop, write.sku, write.price) for write in empty.rows(tables.writes)
+    }
+    assert written == {(row.id, row.shop, row.sku, row.price) for row in approved}
+    for action, decided in (("approved", approved), ("rejected", rejected)):
+        told = sorted((entry.shop, entry.sku) for entry in empty.audited(action))
+        assert told == sorted((row.shop, row.sku) for row in decided)
+
+
+def test_an_operators_log_pages_through_their_shops_and_the_pauses_of_all(empty):
+    add_shops(empty.agent, count=2, skus=1, suggestions=1)
+    pauses.pause(empty.agent, ANA)
+    for shop in ("shop-000", "shop-001"):
+        pauses.pause(empty.agent, ANA, shop)
+    newest = audit.entries(empty.agent, ["shop-000"], limit=2)
+    older = audit.entries(empty.agent, ["shop-000"], before=newest[-1].id)
+    told = [(entry.shop, entry.action) for entry in newest + older]
+    assert told == [("shop-000", "paused"), (None, "paused"), ("shop-000", "shop created")]
 
 
 def test_another_shops_suggestion_looks_absent(api_shop):
