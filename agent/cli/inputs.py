@@ -1,5 +1,7 @@
 """The file arguments and options that every command reading sales shares."""
 
+import sys
+from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
@@ -54,18 +56,22 @@ def read_options(
 
 def load_panel(files: list[Path], options: ReadOptions) -> "pl.DataFrame":
     """The files as one panel. What was read and what was left out goes to standard error."""
-    from rich.console import Console
-    from rich.progress import track
-
     from connectors.files.combining import combine
     from connectors.files.reading import read_file
 
-    console = Console(stderr=True)
-    paths = track(files, "Reading", console=console, transient=True) if console.is_terminal else files
-    combined = combine(read_file(path, options, several_shops=True) for path in paths)
+    combined = combine(read_file(path, options, several_shops=True) for path in _with_progress(files))
     for note in combined.notes:
         typer.echo(note, err=True)
     return combined.panel
+
+
+def _with_progress(files: list[Path]) -> Iterable[Path]:
+    if not sys.stderr.isatty():
+        return files
+    from rich.console import Console
+    from rich.progress import track
+
+    return track(files, "Reading", console=Console(stderr=True), transient=True)
 
 
 def check_output(out: Path, files: list[Path]) -> None:

@@ -16,7 +16,8 @@ from agent.shop import Shop
 from agent.store import series
 from agent.store.database import mapping, update_each
 from agent.store.tables import skus
-from connectors.panel.identity import Conflict, find_conflicts
+from connectors.panel.aliases import Conflict
+from connectors.panel.identity import find_conflicts
 from connectors.panel.margins import margin_facts
 
 SMALLEST_STEP = Decimal("0.0001")

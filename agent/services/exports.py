@@ -18,18 +18,9 @@ from connectors.files.templates import FilledTemplate, fill_template
 from policies.economics import plain
 
 _QUEUE_COLUMNS = (
-    *("id", "shop", "sku", "name", "category", "state", "current_price", "price", "approved_price"),
-    *(
-        "gain",
-        "gain_lower",
-        "gain_upper",
-        "chance_of_loss",
-        "elasticity",
-        "bound_by",
-        "reason",
-        "write_state",
-    ),
-)
+    "id", "shop", "sku", "name", "category", "state", "current_price", "price", "approved_price", "gain",
+    "gain_lower", "gain_upper", "chance_of_loss", "elasticity", "bound_by", "reason", "write_state",
+)  # fmt: skip
 
 
 @dataclass(frozen=True)
@@ -97,9 +88,10 @@ def queue_table(agent: Agent, wanted: suggestions.Filter) -> pl.DataFrame:
     """For reading only: exporting the queue sends nothing to a shop."""
     rows = suggestions.fetch(agent, suggestions.matching(agent, wanted))
     currencies = {shop.id: shop.currency for shop in agent.shops()}
-    columns = {name: [getattr(row, name) for row in rows] for name in _QUEUE_COLUMNS}
-    table = pl.DataFrame(columns | {"currency": [currencies[row.shop] for row in rows]})
-    return table.with_columns(pl.selectors.float().round(4))
+    columns = dict(zip(rows[0]._fields, zip(*rows, strict=True), strict=True)) if rows else {}
+    table = pl.DataFrame({name: columns.get(name, ()) for name in _QUEUE_COLUMNS})
+    currency = pl.col("shop").cast(pl.String).replace_strict(currencies, return_dtype=pl.String)
+    return table.with_columns(pl.selectors.float().round(4), currency=currency)
 
 
 def _fill(shop: Shop, template: Source, cleared: list[Record], rows: dict[str, Record]) -> FilledTemplate:

@@ -14,8 +14,8 @@ from agent.store.database import Query
 from agent.store.tables import ImportState, Purpose, WriteState, aliases, assignments, imports, writes
 from agent.store.types import Money
 from connectors.files.panels import merge_panels
+from connectors.panel.aliases import Alias
 from connectors.panel.build import build_panel
-from connectors.panel.identity import Alias
 from connectors.panel.lines import merge_lines
 from models.errors import NotEnoughData
 

@@ -12,7 +12,7 @@ from agent.services import audit
 from agent.store.database import Record
 from agent.store.tables import aliases
 from connectors.errors import InputError
-from connectors.panel.identity import Alias, Conflict
+from connectors.panel.aliases import Alias, Conflict
 
 CONFLICTS = TypeAdapter(list[Conflict])
 

@@ -2,7 +2,7 @@
 
 import hashlib
 import io
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import asdict, replace
 from datetime import date, timedelta
 from itertools import pairwise
 from pathlib import Path
@@ -13,6 +13,7 @@ from sqlalchemy import Connection, delete, insert, select, update
 from agent.context import Agent
 from agent.panel_items import latest_facts, money
 from agent.services import audit, costs, history, review, shops
+from agent.services.import_log import Summary
 from agent.shop import Shop
 from agent.store import series
 from agent.store.database import Record
@@ -22,28 +23,10 @@ from connectors.files.options import DEFAULTS, ReadOptions
 from connectors.files.reading import CostsFile, OrderFile, PanelFile, read_file
 from connectors.files.table import Source
 from connectors.panel.costs import Cost
-from connectors.panel.identity import why_another_shop
+from connectors.panel.strangers import why_another_panel, why_another_shop
 
 Contents = OrderFile | PanelFile | CostsFile
-FAMILIAR_SHARE = 0.2  # of a panel's SKUs
 NEARBY = timedelta(days=28)
-
-
-@dataclass(frozen=True)
-class Summary:
-    """What was read from a file. `id` is None in a preview."""
-
-    name: str
-    kind: str  # orders, panel or costs
-    layout: str
-    rows: int
-    left_out: dict[str, int] = field(default_factory=dict)
-    first_day: date | None = None
-    last_day: date | None = None
-    reveals: dict[str, str | None] = field(default_factory=dict)  # currency and marketplace
-    note: str | None = None  # why it is held for a person
-    id: int | None = None
-    repeated: bool = False  # the same bytes are in already, as `id`
 
 
 def preview(agent: Agent, shop_id: str, source: Source, options: ReadOptions = DEFAULTS) -> Summary:
@@ -115,22 +98,6 @@ def undo(agent: Agent, shop_id: str, import_id: int, actor: str) -> None:
         audit.record(db, shop, actor, "import undone", undone.name)
         shop.touch(db)
         review.recheck(db, shop)
-
-
-def listing(agent: Agent, shop_id: str, limit: int = 200) -> list[Record]:
-    with agent.reading(shop_id) as (db, _):
-        query = select(imports).filter_by(shop=shop_id).order_by(imports.c.id.desc())
-        return list(db.execute(query.limit(limit)))
-
-
-def describe(file: Summary | Record) -> str:
-    """One line on what was read and left out."""
-    text = f"{file.name}: {file.rows:,} rows ({file.layout})"
-    if file.first_day:
-        text += f", {file.first_day} to {file.last_day}"
-    if file.left_out:
-        text += "; left out: " + ", ".join(f"{count:,} {why}" for why, count in file.left_out.items())
-    return f"{text}. Held for a person: {file.note}" if file.note else f"{text}."
 
 
 def _read(agent: Agent, shop_id: str, source: Source, given: ReadOptions) -> tuple[Contents, str]:
@@ -205,10 +172,7 @@ def _why_foreign(db: Connection, shop: Shop, file: OrderFile | PanelFile, since:
     if isinstance(file, OrderFile):
         return why_another_shop(file.lines, history.order_lines(db, shop, since))
     known = series.read(db, shop.id, series.PANEL_ROWS, since)
-    share = None if known is None else file.panel["sku"].unique().is_in(known["sku"].implode()).mean()
-    if isinstance(share, float) and share < FAMILIAR_SHARE:
-        return f"{1 - share:.0%} of its SKUs are new to this shop."
-    return None
+    return None if known is None or known.is_empty() else why_another_panel(file.panel, known)
 
 
 def _other_currency(shop: Shop, currency: str | None) -> str | None:

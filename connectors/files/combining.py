@@ -14,8 +14,9 @@ from connectors.files.panels import merge_panels
 from connectors.files.reading import REPEATED, CostsFile, OrderFile, PanelFile
 from connectors.panel.build import build_panel
 from connectors.panel.costs import Cost, cost_frame
-from connectors.panel.identity import find_conflicts, why_another_shop
+from connectors.panel.identity import find_conflicts
 from connectors.panel.lines import merge_lines
+from connectors.panel.strangers import why_another_shop
 
 _MOST_LISTED = 5
 

@@ -1,5 +1,6 @@
 """A table of orders, in any layout, to `records.ORDER_LINES`."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -24,6 +25,7 @@ _AMOUNTS = (
     "bundle_discount", *FEES,
 )  # fmt: skip
 _MOST_UNITS = 10**9
+_MOST_STATUSES = 10_000  # some hold a date, so a year has hundreds
 _CANCELLED_WITHIN = timedelta(hours=1)
 _RETURNED_WITHIN = timedelta(days=90)
 _STATUS = ORDER_LINES["status"]
@@ -67,8 +69,9 @@ def _read_cells(table: Table, found: Match, options: ReadOptions) -> tuple[pl.Da
         {name: columns[name] for name in (*_LABELS, "shop") if name in columns}
     )
     cells["order_id"] = table.text(columns["order_id"])
-    for name in {*layout.required, "shop"} & set(cells) - {"sku", "line_discount"}:
-        table.check(columns[name], cells[name].is_null(), "needs a value")
+    for name in (*layout.required, "shop"):
+        if name in cells and name not in ("sku", "line_discount"):
+            table.check(columns[name], cells[name].is_null(), "needs a value")
     table.check_not_rounded(columns["order_id"], cells["order_id"])
     for name in set(_COUNTS) & set(cells):
         table.check(columns[name], cells[name] != cells[name].round(), "is not a whole number of units")
@@ -85,12 +88,8 @@ def _statuses(table: Table, column: int, may_be_blank: bool) -> pl.Series:
     text = table.label(column)
     if not may_be_blank:
         table.check(column, text.is_null(), "needs a value")
-    words = text.drop_nulls().unique()
-    meaning = pl.coalesce(
-        pl.when(pl.first().str.to_lowercase().str.contains(pattern)).then(pl.lit(status.value, _STATUS))
-        for status, pattern in STATUSES
-    )
-    meanings = words.to_frame().select(meaning).to_series()
+    words = text.drop_nulls().unique(maintain_order=True).head(_MOST_STATUSES)
+    meanings = pl.Series([_status(word) for word in words], dtype=_STATUS)
     statuses = text.replace_strict(words, meanings, default=None, return_dtype=_STATUS)
     table.check(
         column,
@@ -98,6 +97,11 @@ def _statuses(table: Table, column: int, may_be_blank: bool) -> pl.Series:
         f"is not a status that pricepilot knows. Replace it with one of: {', '.join(Status)}",
     )
     return statuses
+
+
+def _status(words: str) -> Status | None:
+    plain = words[:200].lower()
+    return next((status for status, pattern in STATUSES if re.search(pattern, plain)), None)
 
 
 def _buyer_keys(buyers: pl.Series, secret: bytes) -> pl.Series:
@@ -226,7 +230,9 @@ def _numbered(lines: pl.DataFrame) -> pl.Series:
     key = [name for name in ("shop", "order_id", "line_id") if name in lines.columns]
     hashes = lines.select(key).hash_rows()
     ordered = hashes.sort()
-    repeated = hashes.is_in(ordered.filter(ordered == ordered.shift()).implode())
+    if (twice := ordered.filter(ordered == ordered.shift())).is_empty():
+        return lines["line_id"]
+    repeated = hashes.is_in(twice.implode())
     repeats = lines.select(*key, "ordered_at", "sku", "price", "quantity").with_row_index().filter(repeated)
     repeats = (
         with_occasion(repeats, key)

@@ -26,7 +26,7 @@ def header_key(header: str) -> str:
 
 def without_note(header: str) -> str:
     """Deal Price (PHP) is Deal Price."""
-    return re.sub(r"\([^()]*\)\s*$", "", header)
+    return re.sub(r"[(（][^()]*[)）]\s*$", "", header)
 
 
 def _folded(text: str) -> str:

@@ -1,6 +1,5 @@
 """Puts approved prices into the bulk-edit template that the seller downloaded."""
 
-import re
 from collections import defaultdict
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
@@ -11,7 +10,9 @@ import polars as pl
 
 from connectors.errors import InputError
 from connectors.files.containers import ZIP, Allowance, Source, begins_with, open_source
+from connectors.files.dates import read_times
 from connectors.files.numbers import as_typed, read_numbers
+from connectors.files.options import DEFAULTS
 from connectors.files.sheet_edit import with_numbers
 from connectors.files.table import Table
 from connectors.files.workbooks import read_workbook
@@ -144,16 +145,22 @@ def _rows_by_sku(table: Table, columns: dict[str, int], today: date) -> defaultd
     amounts = read_numbers(table, money, None, two_decimals=True).values
     cells = pl.DataFrame(table.labels(columns) | amounts)
     rows = defaultdict(list)
-    for number, text in zip(table.rows, cells.iter_rows(named=True), strict=True):
+    first, last = (_days(table, columns.get(name), today) for name in ("special_start", "special_end"))
+    running = (first <= today) & (last >= today)
+    for number, text, runs in zip(table.rows, cells.iter_rows(named=True), running, strict=True):
         price, special = (text.pop(name, None) for name in ("price", "special_price"))
-        runs = _day(text.get("special_start"), today) <= f"{today}" <= _day(text.get("special_end"), today)
         rows[_code(text)].append(_Row(number - 1, _exact(price), _exact(special) if runs else None, text))
     return rows
 
 
-def _day(cell: str | None, otherwise: date) -> str:
-    day = re.match(r"\d{4}-\d\d-\d\d", cell or "")
-    return day[0] if day else f"{otherwise}"
+def _days(table: Table, column: int | None, otherwise: date) -> pl.Series:
+    """As downloaded, an offer with no end may run to the year 3000. Other spellings are a spreadsheet's."""
+    if column is None:
+        return pl.repeat(otherwise, table.cells.height, eager=True)
+    cells = table.text(column)
+    retyped = ~cells.str.contains(r"^\d{4}-\d\d-\d\d").fill_null(True)
+    days = cells.str.head(10).str.to_date("%F", strict=False).fill_null(otherwise)
+    return days.scatter(retyped.arg_true(), read_times(table.keep(retyped), column, DEFAULTS).dt.date())
 
 
 def _exact(amount: float | None) -> Decimal | None:

@@ -8,10 +8,10 @@ import numpy as np
 import polars as pl
 
 from connectors.errors import InputError
+from connectors.panel.aliases import Alias
 from connectors.panel.columns import PRICE_SOURCES
 from connectors.panel.costs import Cost, cost_frame
 from connectors.panel.grid import Floats, Grid, Mask, bridged, either_side
-from connectors.panel.identity import Alias
 from connectors.panel.offers import offers_in_orders, with_promotions
 from connectors.panel.prices import offered_prices
 from connectors.panel.sales import sort_lines

@@ -1,39 +1,18 @@
 """Which lines are the same thing for sale. Sellers leave codes blank, change them and reuse them."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from datetime import date
 from itertools import combinations, pairwise
 from typing import Any
 
 import polars as pl
 
+from connectors.panel.aliases import Alias, Conflict
 from connectors.panel.lines import IS_GIFT
 
 _NAMES = ("product_name", "variation_name")
 _PRICE_GAP = 1.8  # between two things under one code; a single and a two-pack are about this far apart
 _MOST_NAMES = 20  # of one code, to compare with each other
-_FAMILIAR_SHARE = 0.2
-_LINES_TO_JUDGE = 10
-
-
-@dataclass(frozen=True)
-class Alias:
-    """Lines that match every given field count as `sku`. An empty name matches lines without one."""
-
-    sku: str
-    code: str | None = None
-    product_name: str | None = None
-    variation_name: str | None = None
-    since: date | None = None
-    until: date | None = None
-
-
-@dataclass(frozen=True)
-class Conflict:
-    skus: tuple[str, ...]
-    detail: str
-    fix: tuple[Alias, ...]  # what would settle it, if the suspicion is right
 
 
 def resolve_skus(lines: pl.DataFrame, aliases: Sequence[Alias] = ()) -> pl.DataFrame:
@@ -136,39 +115,3 @@ def _changed_codes(things: pl.DataFrame) -> Iterator[Conflict]:
 
 def _title(thing: dict[str, Any]) -> str:
     return repr(" / ".join(thing[name] for name in _NAMES if thing[name]))
-
-
-def why_another_shop(new: pl.DataFrame, stored: pl.DataFrame) -> str | None:
-    """Why these lines seem not to be from the shop that `stored` is from, or None."""
-    if new.is_empty() or stored.is_empty():
-        return None
-    theirs, ours = (set(lines["currency"].drop_nulls().unique()) for lines in (new, stored))
-    if theirs and ours and theirs != ours:
-        return f"Its prices are in {min(theirs)}, and this shop's are in {min(ours)}."
-    known = pl.any_horizontal(
-        pl.col(name).is_in(stored[name].drop_nulls().unique().implode()) for name in ("sku", "product_name")
-    )
-    familiar = new.filter(known)
-    if familiar.height < _FAMILIAR_SHARE * new.height:
-        return (
-            f"{1 - familiar.height / new.height:.0%} of its lines are for products this shop has never sold."
-        )
-    # A seller's second shop has the same products, so look at the days that both cover from end to end.
-    day = pl.col("ordered_at").dt.date()
-    inner_days = stored.select(day.unique().sort()).to_series()[1:-1]
-    overlap = new.filter(day.is_in(inner_days.implode()))
-    if (
-        overlap.height >= _LINES_TO_JUDGE
-        and not overlap["order_id"].is_in(stored["order_id"].implode()).any()
-    ):
-        return "It covers days that are already imported, yet has none of the same orders."
-    usual = [
-        lines.filter(~IS_GIFT).group_by("sku").agg(pl.col("price").cast(pl.Float64).median())
-        for lines in (familiar, stored)
-    ]
-    ratio = (
-        usual[0].join(usual[1], on="sku").select((pl.col("price") / pl.col("price_right")).median()).item()
-    )
-    if ratio is not None and not 0.25 < ratio < 4:
-        return f"Its prices are about {ratio:.3g} times this shop's, as if in another currency."
-    return None

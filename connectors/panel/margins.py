@@ -5,8 +5,8 @@ from datetime import timedelta
 
 import polars as pl
 
+from connectors.panel.aliases import Alias
 from connectors.panel.costs import Cost, cost_frame
-from connectors.panel.identity import Alias
 from connectors.panel.sales import sort_lines
 from connectors.records import Status
 

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from connectors.panel.identity import Alias, resolve_skus
+from connectors.panel.aliases import Alias
+from connectors.panel.identity import resolve_skus
 from connectors.panel.lines import IS_GIFT, IS_SALE
 from connectors.records import Status
 

@@ -31,7 +31,7 @@ def add_files(
 ) -> None:
     """Import order exports, order lines, panels or costs sheets without the drop folder."""
     from agent.cycle.inbox import DEFAULT_SHOP
-    from agent.services import imports, shops
+    from agent.services import import_log, imports, shops
     from connectors.files.reading import read_file
 
     options = inputs.read_options(mappings, date_order, decimal)
@@ -40,7 +40,7 @@ def add_files(
     if shop not in known if shop else not known:
         if preview:
             for path in files:
-                session.say(imports.describe(imports.summarise(read_file(path, options))))
+                session.say(import_log.describe(imports.summarise(read_file(path, options))))
             return
         shops.ensure_shops(agent, shop or DEFAULT_SHOP)
     agent, shop = session.open_shop(config, shop)
@@ -51,17 +51,19 @@ def add_files(
             else imports.import_file(agent, shop, path, session.actor(), options=options)
         )
         session.say(
-            f"{read.name} is in already, as import {read.id}." if read.repeated else imports.describe(read)
+            f"{read.name} is in already, as import {read.id}." if read.repeated else import_log.describe(read)
         )
 
 
 @imports.command("list")
 def list_imports(shop: session.OneShop = None, config: session.ConfigPath = session.DEFAULT_CONFIG) -> None:
     """Show imported files, newest first."""
-    from agent.services import imports
+    from agent.services import import_log
 
-    rows = imports.listing(*session.open_shop(config, shop))
-    session.print_table(("id", "state", "file"), ((row.id, row.state, imports.describe(row)) for row in rows))
+    rows = import_log.listing(*session.open_shop(config, shop))
+    session.print_table(
+        ("id", "state", "file"), ((row.id, row.state, import_log.describe(row)) for row in rows)
+    )
 
 
 @imports.command()

@@ -76,7 +76,7 @@ def _run_once(agent: "Agent") -> bool:
     from agent.cycle.inbox import discover_shops
     from agent.cycle.turns import CycleRequest
     from agent.lease import Lease
-    from agent.services import imports
+    from agent.services import import_log
     from agent.services.status import overview
 
     started = agent.clock()
@@ -89,9 +89,9 @@ def _run_once(agent: "Agent") -> bool:
             _cycle_each(lease.agent, shop_ids)
 
     for shop_id in shop_ids:
-        for file in reversed(imports.listing(agent, shop_id)):
+        for file in reversed(import_log.listing(agent, shop_id)):
             if file.created_at >= started:
-                session.say(f"{shop_id}: {imports.describe(file)}")
+                session.say(f"{shop_id}: {import_log.describe(file)}")
     shops = overview(agent)
     print_status(agent, shops)
     return not any(notice.kind in FAILURES for shop in shops for notice in shop.attention)

@@ -6,11 +6,11 @@ from typing import Any
 
 from fastapi import APIRouter, UploadFile
 
-from agent.services import costs, identity, imports
+from agent.services import costs, identity, import_log, imports
 from agent.web.api.records import Body, Import, Skus, StoredAlias
 from agent.web.fields import LARGEST_UPLOAD, Amount, Day, Id, Price, uploads
 from agent.web.visit import Admin, Approver, Viewer
-from connectors.panel.identity import Conflict
+from connectors.panel.aliases import Conflict
 from connectors.records import Promotion, Tier
 
 router = APIRouter(prefix="/shops/{shop}", tags=["Data"])
@@ -56,11 +56,11 @@ class Split(Body):
 @router.get("/imports", response_model=list[Import])
 def list_imports(visit: Viewer, shop: str) -> Any:
     """Imported files, newest first."""
-    return imports.listing(visit.agent, shop)
+    return import_log.listing(visit.agent, shop)
 
 
 @router.post("/imports", max_body_size=LARGEST_UPLOAD)
-def add_import(visit: Approver, shop: str, file: UploadFile, preview: bool = False) -> imports.Summary:
+def add_import(visit: Approver, shop: str, file: UploadFile, preview: bool = False) -> import_log.Summary:
     """Import an order export, panel or costs sheet. With `preview`, only say what would be read."""
     upload = next(uploads([file]))
     if preview:

@@ -5,7 +5,7 @@ from typing import Annotated
 
 from fastapi import APIRouter, Form, Response, UploadFile
 
-from agent.services import identity, imports, status
+from agent.services import identity, import_log, imports, status
 from agent.web.api.data import Merge, Split
 from agent.web.fields import LARGEST_UPLOAD, MOST_FILES, Id, uploads
 from agent.web.formats import count
@@ -13,7 +13,7 @@ from agent.web.pages.overview import is_working
 from agent.web.visit import Admin, Approver, Viewer
 from connectors.errors import InputError
 from connectors.files.table import MAX_BYTES, SUFFIXES, Upload
-from connectors.panel.identity import Alias
+from connectors.panel.aliases import Alias
 
 router = APIRouter(prefix="/shops/{shop}")
 
@@ -28,7 +28,7 @@ class SplitForm(Split, extra="ignore"):
 
 @router.get("/files")
 def files_page(visit: Viewer, shop: str) -> Response:
-    stored = imports.listing(visit.agent, shop)
+    stored = import_log.listing(visit.agent, shop)
     return visit.page(
         "files.html",
         standing=status.of_shop(visit.agent, shop),
@@ -114,8 +114,8 @@ def remove_alias(visit: Approver, shop: str, id: Id) -> Response:
 
 
 def _each(
-    files: list[UploadFile], take: Callable[[Upload], imports.Summary]
-) -> tuple[list[imports.Summary], list[tuple[str, str]]]:
+    files: list[UploadFile], take: Callable[[Upload], import_log.Summary]
+) -> tuple[list[import_log.Summary], list[tuple[str, str]]]:
     """What was read, and each refused file's name and reason. One bad file holds up no other."""
     read, refused = [], []
     for file in uploads(files):

@@ -5,7 +5,7 @@ import pytest
 
 from agent.cycle import retraining
 from agent.daemon import Daemon
-from agent.services import estimates, imports, shops, slow_models
+from agent.services import estimates, import_log, imports, shops, slow_models
 from agent.services.slow_models import ATTRIBUTION, ICDN
 from models.errors import FitFailed, NotEnoughData
 from models.icdn.contest import Rivals
@@ -65,7 +65,7 @@ def test_icdn_is_retrained_every_four_weeks_and_steers_prices_only_after_winning
     retrain_all(world)
     assert slow_models.demand_map(world.agent, SHOP).last_date == cut + timedelta(100) and not uses_icdn()
 
-    imports.undo(world.agent, SHOP, imports.listing(world.agent, SHOP)[1].id, ANA)
+    imports.undo(world.agent, SHOP, import_log.listing(world.agent, SHOP)[1].id, ANA)
     with pytest.raises(NotEnoughData):
         slow_models.demand_map(world.agent, SHOP)
 

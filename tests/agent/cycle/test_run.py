@@ -9,7 +9,7 @@ from sqlalchemy import update
 from agent.cycle import inbox
 from agent.cycle.run import run_cycle
 from agent.cycle.workers import Workers
-from agent.services import estimates, history, imports, modes, pauses, shops
+from agent.services import estimates, history, import_log, imports, modes, pauses, shops
 from agent.store import tables
 from connectors.errors import InputError, NotPermitted, TryLater
 from connectors.records import OrderBatch
@@ -160,7 +160,7 @@ def test_the_drop_folder_reads_each_file_once_and_retries_a_refused_one_with_new
 
     shops.update_shop(empty.agent, SHOP, ANA, columns={"sku": "Ding"})
     inbox.take_files(empty.agent, SHOP)
-    (taken,) = imports.listing(empty.agent, SHOP)
+    (taken,) = import_log.listing(empty.agent, SHOP)
     assert "refused file" not in empty.notices and stored_lines(empty)["sku"].to_list() == ["A"]
 
     imports.undo(empty.agent, SHOP, taken.id, ANA)

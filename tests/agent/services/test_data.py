@@ -4,7 +4,7 @@ from decimal import Decimal
 import polars as pl
 import pytest
 
-from agent.services import catalogue, costs, estimates, history, identity, imports, offers, shops
+from agent.services import catalogue, costs, estimates, history, identity, import_log, imports, offers, shops
 from agent.services.items import load_items
 from agent.shop import ASSUMED_FEE_RATE
 from agent.store import tables
@@ -39,7 +39,7 @@ def test_repeated_overlapping_and_older_files_change_nothing(file_shop, lines):
 def test_a_preview_stores_nothing(file_shop, lines):
     summary = imports.preview(file_shop.agent, SHOP, upload(lines.head(30)))
     assert (summary.kind, summary.rows, summary.id) == ("orders", 30, None)
-    assert len(imports.listing(file_shop.agent, SHOP)) == 2
+    assert len(import_log.listing(file_shop.agent, SHOP)) == 2
 
 
 def test_undo_takes_back_the_rows_and_all_that_was_learned(file_shop, lines):

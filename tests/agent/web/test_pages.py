@@ -10,7 +10,7 @@ from sqlalchemy import update
 from agent.services import identity, shops
 from agent.store import tables
 from agent.web.app import create_app
-from connectors.panel.identity import Alias, Conflict
+from connectors.panel.aliases import Alias, Conflict
 from tests.agent.web.clients import signed_in, submit
 from tests.agent.world import ANA, SHOP
 from tests.connectors.files.samples import workbook

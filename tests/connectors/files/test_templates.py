@@ -26,8 +26,8 @@ SHOPEE = [
 LAZADA = [
     ["Product ID", "sku.skuId", "SpecialPrice", "SpecialPrice End", "*Price", "SellerSKU"],
     ["Mandatory"],
-    [11, 21, 150, "2026-12-31 23:59:59", 200, "LIVE"],
-    [12, 22, 150, "2026-01-31 23:59:59", 200, "ENDED"],
+    [11, 21, 150, "3020-12-31 23:59:59", 200, "LIVE"],
+    [12, 22, 150, "31/01/2026", 200, "ENDED"],
     [13, 23, None, None, 200, "PLAIN"],
 ]
 TIKTOK = [

@@ -10,9 +10,9 @@ from hypothesis import strategies as st
 from connectors.errors import InputError
 from connectors.files.panels import check_panel
 from connectors.panel import build
+from connectors.panel.aliases import Alias
 from connectors.panel.build import build_panel
 from connectors.panel.costs import Cost
-from connectors.panel.identity import Alias
 from connectors.records import TRAFFIC, Promotion, PromotionKind, Tier
 from tests.connectors.panel.shops import day, line, lines, random_shop, steady
 

@@ -2,8 +2,10 @@ import polars as pl
 from hypothesis import given
 from hypothesis import strategies as st
 
-from connectors.panel.identity import Alias, find_conflicts, resolve_skus, why_another_shop
+from connectors.panel.aliases import Alias
+from connectors.panel.identity import find_conflicts, resolve_skus
 from connectors.panel.lines import merge_lines
+from connectors.panel.strangers import why_another_shop
 from connectors.records import Status
 from tests.connectors.panel.shops import day, line, lines, steady
 
@@ -65,8 +67,8 @@ def test_a_new_name_is_no_conflict():
     )
 
 
-def test_another_shops_file_is_told_by_currency_products_orders_or_prices():
-    stored = lines(steady(range(20), currency="THB"))
+def test_another_shops_file_is_told_by_products_orders_or_prices():
+    stored = lines(steady(range(20)))
 
     def later(**fields):
         return lines(steady(range(20, 30), **fields))
@@ -74,7 +76,6 @@ def test_another_shops_file_is_told_by_currency_products_orders_or_prices():
     assert why_another_shop(later(), stored) is None
     assert why_another_shop(stored, stored) is None
     assert why_another_shop(later(), stored.clear()) is None
-    assert "MYR" in why_another_shop(later(currency="MYR"), stored)
     assert "never sold" in why_another_shop(later(sku="Z"), stored)
     assert "times this shop's" in why_another_shop(later(price=4500.0), stored)
     assert "same orders" in why_another_shop(stored.with_columns(pl.col("order_id") + "b"), stored)
