@@ -49,13 +49,13 @@ def _void_outdated(
         return void_reason(row.current_price, row.unit_cost, row.made_on, item, shop.today, lifetime)
 
     made = select(*suggestions.c["id", "sku", "current_price", "unit_cost", "made_on"])
-    if scope is not None:
-        made = made.where(among(db, suggestions.c.sku, scope))
-    made = made.where(suggestions.c.shop == shop.id)
-    waiting = db.execute(made.where(suggestions.c.state == SuggestionState.PENDING))
-    void_suggestions(db, shop, {row.id: why for row in waiting if (why := outdated(row))})
-
+    waiting = made.filter_by(shop=shop.id, state=SuggestionState.PENDING)
     unsent = select(writes).filter_by(shop=shop.id, state=WriteState.PENDING)
+    if scope is not None:
+        waiting = waiting.where(among(db, suggestions.c.sku, scope))
+        unsent = unsent.where(among(db, writes.c.sku, scope))
+    void_suggestions(db, shop, {row.id: why for row in db.execute(waiting) if (why := outdated(row))})
+
     approved = {row.suggestion_id: row for row in db.execute(unsent) if row.suggestion_id}
     rows = db.execute(made.where(among(db, suggestions.c.id, approved)))
     intents.close(db, shop, WriteState.VOID, [(approved[r.id], why) for r in rows if (why := outdated(r))])

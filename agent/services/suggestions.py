@@ -22,6 +22,7 @@ from policies.economics import plain
 from policies.guard import Write, WriteKind, check_writes
 
 MAX_PAGE = 1000
+INDEX_ONLY = ("rank", "search_text")  # columns that no reader needs
 PER_TRANSACTION = 5000  # suggestions, or so: other writers wait meanwhile
 
 
@@ -78,8 +79,7 @@ def fetch(agent: Agent, ids: Sequence[int]) -> list[Record]:
 
 
 def public(row: Record) -> dict[str, Any]:
-    """A queue row without the columns that only serve its index."""
-    return {name: value for name, value in row._asdict().items() if name not in ("rank", "search_text")}
+    return {name: value for name, value in row._asdict().items() if name not in INDEX_ONLY}
 
 
 def totals(agent: Agent, ids: Iterable[int]) -> list[Record]:
@@ -142,9 +142,8 @@ def approve_within(
     rows = _still_waiting(db, own, outcome)
     prices = {row.sku: edited.get(row.id, row.price) for row in rows}
     listed = {item.sku: item.price for item in items}
-    planned = {
-        w.sku: w.price for w in intents.open_writes(db, shop, writes.c.purpose == Purpose.PRICE)
-    } | prices
+    queued = intents.open_writes(db, shop, writes.c.purpose == Purpose.PRICE, among(db, writes.c.sku, listed))
+    planned = {write.sku: write.price for write in queued} | prices
     proposed = [
         Write(sku, price, WriteKind.PRICE, listed[sku]) for sku, price in planned.items() if sku in listed
     ]

@@ -87,17 +87,17 @@ def _reads(watch: Stopwatch) -> None:
 
 
 def _single_decisions(watch: Stopwatch) -> None:
+    """The last of the shop's queue, with the rest approved and not yet exported."""
     first, second, third = suggestions.queue(watch.agent, Filter([SHOP]), size=3).rows
+    suggestions.approve(watch.agent, suggestions.matching(watch.agent, Filter([SHOP]))[3:], ACTOR)
     watch.act("POST /api/suggestions/{id}/approve", id=first.id)
     watch.act("POST /api/suggestions/{id}/reject", id=second.id)
     watch.act("POST /queue/{id}", "approve", third.id, data={"verdict": "approve", "price": str(third.price)})
 
 
 def _prices(watch: Stopwatch) -> None:
-    """All of the shop's suggestions go live by file, and are rolled back."""
-    agent = watch.agent
-    suggestions.approve(agent, suggestions.matching(agent, Filter([SHOP])), ACTOR)
-    template = {"template": ("template.xlsx", _template(agent))}
+    """The approved prices go live by file, and are rolled back."""
+    template = {"template": ("template.xlsx", _template(watch.agent))}
     watch.act("POST /api~/prices/export")
     watch.act("POST ~/changes/export", "into a template", files=template)
     watch.act("POST /api~/prices/confirm")

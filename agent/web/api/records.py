@@ -8,6 +8,7 @@ from pydantic import BaseModel, ConfigDict, Field, create_model, field_validator
 from sqlalchemy import JSON, Column, Table
 
 from agent.services.status import Counts, Notice
+from agent.services.suggestions import INDEX_ONLY
 from agent.store import tables as t
 from agent.store.types import Exact, Instant
 
@@ -50,7 +51,7 @@ def _model(name: str, table: Table, hidden: tuple[str, ...] = (), /, **joined: A
 Suggestion = _model(
     "Suggestion",
     t.suggestions,
-    ("rank", "search_text"),
+    INDEX_ONLY,
     approved_price=Decimal | None,
     write_state=t.WriteState | None,
     write_detail=str | None,

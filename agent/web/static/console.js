@@ -33,10 +33,12 @@ function replace(id, html) {
   return fresh;
 }
 
-// The server names a field by its key, and the form knows its label.
+// The server names a field by its key, and may quote a percentage as a share. The form shows its label and value.
 function inWordsOf(form, message) {
   const label = (key) => form.elements.namedItem(key)?.labels?.[0]?.querySelector("span")?.textContent;
-  return message.replace(/^shops\.\S+\.(?:limits: |(?=\w+: ))/, "").replace(/^\w+(?=: )|\b[a-z]+_\w+/g, (key) => label(key) ?? key);
+  return message
+    .replace(/^shops\.\S+\.(?:limits: |(?=\w+: ))/, "")
+    .replace(/(^\w+(?=: )|\b[a-z]+_\w+)(?: \([\d.]+\))?/g, (text, key) => label(key) ?? text);
 }
 
 function say(form, message) {

@@ -135,9 +135,11 @@ def test_the_queue_by_keyboard_and_with_a_double_click(page, api_shop):
         page.keyboard.type(f"e{third.price * 10}\n")
         expect(row(third).get_by_role("alert")).to_be_visible()
         expect(row(third).get_by_role("spinbutton")).to_have_value(str(third.price * 10))
+        expect(page.get_by_role("button", name="Review all")).to_be_disabled()
         page.keyboard.press("Escape")
         page.keyboard.type(f"e{third.current_price + 1}\n")
         expect(row(fourth)).to_be_focused()
+        expect(page.get_by_role("button", name="Review all")).to_be_enabled()
         row(fourth).get_by_role("button", name="Approve").dblclick()
         expect(page.locator(".suggestion .badge")).to_have_text(["Live", "Rejected", "Live", "Live"])
 
@@ -173,6 +175,18 @@ def test_bulk_approval_then_rollback_on_a_phone(page, api_shop):
         click(page, "Pause all shops")
         expect(page.get_by_text("is paused.")).to_be_visible()
     assert api_shop.status.paused == {"person": "Paused by mali."}
+
+
+def test_a_form_names_its_mistake_by_label_and_what_if_answers_in_place(page, api_shop):
+    best = api_shop.queue()[0]
+    with signed_in(page, api_shop, Role.ADMIN) as address:
+        page.goto(f"{address}/shops/{SHOP}/settings")
+        page.get_by_label("Largest step").fill("50")
+        click(page, "Save settings")
+        expect(page.get_by_role("alert")).to_have_text("Largest step % is larger than Furthest in all %.")
+        page.goto(f"{address}/shops/{SHOP}/product?sku={best.sku}")
+        click(page, "Work it out")
+        expect(page.locator("#tried")).to_contain_text(f"฿{best.price:,}")
 
 
 def test_an_operator_is_refused_anothers_shop(page, api_shop):
