@@ -11,7 +11,7 @@ import polars as pl
 import webencodings
 
 from connectors.errors import InputError
-from connectors.files.containers import MAX_ROWS, Allowance, HalfCopied, chunks
+from connectors.files.containers import MAX_BYTES, MAX_ROWS, Allowance, HalfCopied, chunks
 
 TOP_ROWS = 50  # the header is among these
 _TOP_BYTES = 100_000
@@ -27,6 +27,7 @@ def read_csv(name: str, stream: IO[bytes], allowance: Allowance) -> pl.DataFrame
         if not ends and len(chunk) > _TOP_BYTES:
             raise InputError(f"{name} is not a table: it has a row of more than {_TOP_BYTES:,} bytes.")
         lines += ends
+        allowance.check(buffer.tell(), MAX_BYTES, "bytes")  # text can outgrow the bytes that it came from
         allowance.check(lines, MAX_ROWS, "rows")
     data = buffer.getvalue()
     if not data or data.isspace():

@@ -11,7 +11,8 @@ from connectors.errors import InputError
 from connectors.files.containers import MAX_SHEET_CELLS, Allowance, is_workbook, open_zip
 
 _SCAN_BYTES = 4_000_000
-_FILLED_CELL = r"""\sr=["'][A-Za-z]{1,7}[0-9]{1,12}["'][^>/]*>"""
+_PLACE = r"""r[ \t\r\n]*=[ \t\r\n]*["']"""
+_FILLED_CELL = rf"""\s{_PLACE}[A-Za-z]{{1,7}}[0-9]+["'](?:[^>/"']|"[^"]*"|'[^']*')*>"""
 _UNPLACED_CELL = r"""<(?-u:\w+:)?c(?:[ \t\r\n]+[^r >][^ >]*)*[ \t\r\n]*>"""  # it follows the cell before
 _ROW = r"<(?:\w+:)?row[\s>]"
 # Rectangles of about the most cells allowed, as the columns and the rows that lie outside them.
@@ -65,18 +66,18 @@ def _has_safe_shape(texts: Iterator[pl.Series]) -> bool:
 
 
 def _place(beginning: str) -> str:
-    return f"""r=["'](?i-u:{beginning})"""
+    return f"{_PLACE}(?i-u:{beginning})"
 
 
 def _extents(texts: Iterator[pl.Series]) -> Iterator[int]:
     """The most cells that the sheet can span, as far as it has been read."""
     rows = columns = row_tags = last_row_tag = unplaced = 0
     for text in texts:
-        cells = text.str.extract_all(_FILLED_CELL).explode().drop_nulls().str.slice(4)
+        cells = text.str.extract_all(_FILLED_CELL).explode().drop_nulls()
         rows = max(rows, _highest(cells))
-        columns = max([columns, *map(column_number, cells.str.extract(r"^\D+", 0).unique())])
+        columns = max([columns, *map(column_number, cells.str.extract("([A-Za-z]+)[0-9]").unique())])
         tags = text.str.extract_all(f"{_ROW}[^>]*").explode().drop_nulls()
-        places = tags.str.extract(r"""\sr=["']([0-9]{1,12})""")
+        places = tags.str.extract(rf"\s{_PLACE}([0-9]+)")
         row_tags += places.null_count()
         last_row_tag = max(last_row_tag, _highest(places))
         if text.str.contains(_UNPLACED_CELL).item():
@@ -86,7 +87,7 @@ def _extents(texts: Iterator[pl.Series]) -> Iterator[int]:
 
 
 def _highest(places: pl.Series) -> int:
-    return max(places.str.extract("[0-9]+", 0).cast(pl.Int64).drop_nulls().top_k(1), default=0)
+    return max(places.str.extract("[0-9]+", 0).cast(pl.Int64, strict=False).drop_nulls().top_k(1), default=0)
 
 
 def _texts(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> Iterator[pl.Series]:

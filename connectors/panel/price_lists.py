@@ -7,7 +7,7 @@ Lines come sorted by SKU and time.
 import numpy as np
 import polars as pl
 
-from connectors.panel.grid import Floats, Grid
+from connectors.panel.grid import Floats, Grid, Ints, Mask
 
 LEAST_EVIDENCE = 4  # cases, before a shop or SKU is believed to run several prices at once
 UNSURE = -1.0
@@ -17,6 +17,7 @@ _LIST_GAP = 0.25  # in log price
 _ABSENCE_SURPRISE = 7.0  # a price is withdrawn once its absence has a chance below about 1 in 1,000
 _PRIOR_DAYS = 5
 _SHORTEST_SPELL = 3  # sale days; a briefer price may be a change, or one buyer's deal
+_HANDOVER = 2  # the old price ran, and the new one runs, at least this many times as long as they overlap
 _SWEEP_ORDERS, _SWEEP_SHARE = 8, 0.8
 
 _cell, _price, _step = pl.col("cell"), pl.col("price"), pl.col("step")
@@ -64,7 +65,28 @@ def main_prices(grid: Grid, lines: pl.DataFrame) -> Floats:
     np.maximum.at(best.ravel(), seen["cell"].to_numpy(), np.where(is_main[rank], most_orders_then_rank, -1))
     is_sure = pl.col("sweeps") | (pl.col("days") >= _SHORTEST_SPELL) | (_price == _price.last().over("row"))
     prices = spells.select(pl.when(is_sure).then(_price).otherwise(UNSURE)).to_series().to_numpy()
-    return np.where(best < 0, np.nan, prices[best % spells.height])
+    cells = np.flatnonzero(best >= 0)
+    winners = best.ravel()[cells] % spells.height
+    main = np.full(grid.shape, np.nan)
+    main.ravel()[cells] = np.where(_in_handover(winners), UNSURE, prices[winners])
+    return main
+
+
+def _in_handover(winners: Ints) -> Mask:
+    """After a change, some buyers pay the old price for a while. Which one leads on those days is chance.
+
+    `winners` has the leading spell of each sale day, by SKU and date. A handover is brief beside the two
+    spells that it joins, which tells it from prices that are set by turns.
+    """
+    first = np.unique(winners, return_index=True)[1]
+    last = len(winners) - 1 - np.unique(winners[::-1], return_index=True)[1]
+    first, last = np.sort(first), last[np.argsort(first)]
+    start, stop = first[1:], last[:-1] + 1
+    brief = (start < stop) & (_HANDOVER * (stop - start) <= np.minimum(start - first[:-1], last[1:] - stop))
+    edges = np.bincount(start[brief], minlength=len(winners)) - np.bincount(
+        stop[brief], minlength=len(winners)
+    )
+    return edges.cumsum() > 0
 
 
 def _other_lists(lines: pl.DataFrame) -> pl.Series:

@@ -123,8 +123,13 @@ def test_limits_hold_however_the_file_is_packed(monkeypatch, pack, limit, unit):
 
 @pytest.mark.parametrize(
     "cells",
-    [b'<c r="ZZ1000000"><v>1</v></c>', b'<c r="AZ1000000"><v>1</v></c>', b'<c t="n"><v>1</v></c>' * 40],
-    ids=["far", "just too far", "with no places"],
+    [
+        b'<c r="ZZ1000000"><v>1</v></c>',
+        b'<c r="AZ1000000"><v>1</v></c>',
+        b'<c r = "ZZ1000000" x="/"><v>1</v></c>',
+        b'<c t="n"><v>1</v></c>' * 40,
+    ],
+    ids=["far", "just too far", "oddly written", "with no places"],
 )
 def test_far_off_cells_are_refused_before_the_sheet_is_loaded(monkeypatch, cells):
     monkeypatch.delattr("fastexcel.read_excel")

@@ -81,6 +81,17 @@ def test_real_changes_show_through_tiers(second_list):
     assert right[days["day"].is_between(120, 133)].mean() > 0.8
 
 
+@pytest.mark.parametrize("seed", [0, 1])
+def test_an_old_price_that_is_honoured_for_a_while_makes_one_change(seed):
+    def price(sku, time, quantity, random):
+        return 25 if random.random() < 0.2 else 10 if time < 100 + 12 * random.random() else 12
+
+    days = sold_days(random_shop(price, [2] * 20, seed=seed))
+    assert days["price"].null_count() < 0.04 * days.height
+    runs = days.drop_nulls("price").group_by("sku").agg(pl.col("price").rle().struct.field("value"))
+    assert runs["value"].to_list() == [[10, 12]] * 20
+
+
 def test_one_day_campaigns_show_in_a_shop_where_some_buyers_always_get_a_deal():
     usual = random_shop(lambda *line: line[3].choice([10, 9], p=[0.85, 0.15]), [2], quantities=[1])
     campaigns = [
