@@ -33,13 +33,12 @@ class SegmentResponse:
 
 def label_orders(orders: pl.DataFrame) -> pl.DataFrame:
     """Add `segment` to rows of date and buyer_key, from the time since that buyer's last earlier day."""
-    visits = orders.select("buyer_key", "date").drop_nulls().unique().sort("date")
-    gap = pl.col("date").diff().over("buyer_key").dt.total_days()
+    # One sort by hash: a window over a million buyers takes many times as long.
+    buyer, gap = pl.col("buyer_key").hash(), pl.col("date").diff().dt.total_days()
     new, returning, lapsed = map(pl.lit, SEGMENTS)
-    segment = (
-        pl.when(gap.is_null()).then(new).when(gap <= LAPSED_AFTER_DAYS).then(returning).otherwise(lapsed)
-    )
-    return orders.join(visits.with_columns(segment=segment), on=("buyer_key", "date"))
+    by_gap = pl.when(gap > LAPSED_AFTER_DAYS).then(lapsed).when(gap > 0).then(returning)
+    segment = pl.when(buyer.ne_missing(buyer.shift())).then(new).otherwise(by_gap).forward_fill()
+    return orders.drop_nulls(["buyer_key", "date"]).sort(buyer, "date").with_columns(segment=segment)
 
 
 def fit_segments(orders: pl.DataFrame) -> SegmentResponse:

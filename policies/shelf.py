@@ -35,6 +35,13 @@ class Estimate:
     def of(cls, draws: Floats) -> "Estimate":
         return cls(float(draws.mean()), *np.quantile(draws, [0.05, 0.95]).tolist())
 
+    @classmethod
+    def each(cls, draws: Floats) -> list["Estimate"]:
+        """Of [draw, sku]."""
+        return [
+            cls(*row) for row in np.c_[draws.mean(0), np.quantile(draws, [0.05, 0.95], axis=0).T].tolist()
+        ]
+
 
 class Shelf:
     """Results are per day and [draw, sku]; NaN for a SKU with no item, cost or finite posterior."""

@@ -5,10 +5,13 @@ from dataclasses import replace
 from decimal import Decimal
 
 import polars as pl
+from sqlalchemy import Connection
 
 from agent.context import Agent
 from agent.services import history
 from agent.services.estimates import as_input_error, outlook
+from agent.shop import Shop
+from agent.store import series
 from connectors.panel.sales import sort_lines
 from models.segments import fit_segments
 from policies.limits import Item
@@ -48,16 +51,7 @@ def plan_sale(
 def plan_vouchers(agent: Agent, shop_id: str, aversion: float = 0.5) -> list[vouchers.VoucherOffer]:
     view = outlook(agent, shop_id)
     with agent.reading(shop_id) as (db, shop):
-        past = history.load_history(db, shop)
-        paid = sort_lines(past.lines, history.load_aliases(db, shop)).paid
-    offered = past.panel.select(*history.KEY, voucher="voucher" if "voucher" in past.panel.columns else 0.0)
-    orders = (
-        paid.with_columns(date=pl.col("ordered_at").dt.date())
-        .join(offered, on=history.KEY, how="left")
-        .group_by("order_id")
-        .agg(pl.first("date", "buyer_key"), pl.max("voucher"))
-    )
-    segments, period = fit_segments(orders), view.posterior.period_days
+        segments, period = fit_segments(_orders_with_vouchers(db, shop)), view.posterior.period_days
     with as_input_error():
         policy = RiskAverse(aversion)
         return vouchers.plan_vouchers(
@@ -65,9 +59,25 @@ def plan_vouchers(agent: Agent, shop_id: str, aversion: float = 0.5) -> list[vou
         )
 
 
+def _orders_with_vouchers(db: Connection, shop: Shop) -> pl.DataFrame:
+    """Each paid order's date and buyer, and the deepest voucher on offer to it."""
+    since = history.window_start(db, shop)
+    paid = sort_lines(history.order_lines(db, shop, since), history.load_aliases(db, shop)).paid
+    if (panel := series.read(db, shop.id, series.LAST_PANEL, since)) is None:
+        panel = history.load_history(db, shop).panel
+    offered = panel.select(*history.KEY, voucher="voucher" if "voucher" in panel.columns else 0.0)
+    return (
+        paid.select("order_id", "sku", "buyer_key", date=pl.col("ordered_at").dt.date())
+        .drop_nulls("buyer_key")
+        .join(offered, on=history.KEY, how="left")
+        .group_by("order_id")
+        .agg(pl.first("date", "buyer_key"), pl.max("voucher"))
+    )
+
+
 def _without_bundles(item: Item) -> Item:
     """A planned bundle replaces the one on offer."""
-    if item.costs is None:
+    if item.costs is None or all(offer.min_quantity == 1 for offer in item.costs.discounts):
         return item
     singles = tuple(offer for offer in item.costs.discounts if offer.min_quantity == 1)
     return replace(item, costs=replace(item.costs, discounts=singles))

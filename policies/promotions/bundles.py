@@ -47,11 +47,14 @@ def plan_bundles(
         take_up.append(share)
         values.append(np.where(discount <= deepest, policy.values(gain[None])[0, 0], -np.inf))
 
-    best, planned = np.argmax(values, axis=0), []
-    for at in np.flatnonzero(np.max(values, axis=0) > 0):
-        (quantity, discount), gain = offers[int(best[at])], gains[best[at]][:, at]
-        loss, taken = float((gain < 0).mean()), float(take_up[best[at]][at])
-        planned.append(BundleOffer(curves.skus[at], quantity, discount, Estimate.of(gain), loss, taken))
+    paying = np.flatnonzero(np.max(values, axis=0) > 0)
+    best = np.argmax(values, axis=0)[paying]
+    gain = np.array(gains)[best, :, paying].T
+    losses, taken = (gain < 0).mean(0).tolist(), np.array(take_up)[best, paying].tolist()
+    planned = [
+        BundleOffer(curves.skus[at], *offers[offer], *figures)
+        for at, offer, *figures in zip(paying, best, Estimate.each(gain), losses, taken, strict=True)
+    ]
     return sorted(planned, key=lambda offer: -offer.gain.mean)
 
 

@@ -6,7 +6,7 @@ from decimal import Decimal
 
 import numpy as np
 
-from models.curves import DemandCurves
+from models.curves import Codes, DemandCurves
 from policies.band import groups, keep_pack_order
 from policies.limits import Item, Limits
 from policies.promotions.floor import deepest_discount
@@ -69,7 +69,7 @@ def plan_sale(
             part[:, family].sum(1, keepdims=True) for part in (values, given)
         )
 
-    def reached(tier: np.ndarray) -> float:
+    def reached(tier: Codes) -> float:
         return float(depths[tier] @ takings / max(takings.sum(), 1e-12))
 
     # Raise the worth put on each 1 of discount until enough of it is given.
@@ -80,7 +80,7 @@ def plan_sale(
 
     price, gain = prices[tier, every], gains[tier, :, every].T
     change = shelf.demand(price).mean(0) / shelf.demand(shelf.price).mean(0) - 1
-    elasticity = shelf.elasticity.mean(0)
+    elasticity, estimates = shelf.elasticity.mean(0), Estimate.each(gain)
     lines = [
         SaleLine(
             curves.skus[at],
@@ -88,7 +88,7 @@ def plan_sale(
             grid.money(price[at]),
             float(elasticity[at]),
             float(change[at]),
-            Estimate.of(gain[:, at]),
+            estimates[at],
         )
         for at in np.flatnonzero(tier)
     ]

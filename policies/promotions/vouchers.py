@@ -46,19 +46,21 @@ def plan_vouchers(
     depths = [depth for depth in depths if (depth <= deepest).any()]
     if not depths:
         raise NotEnoughData("No SKU has a known cost and room above its floor for a voucher.")
-    sold, offers = np.minimum(wanted, shelf.supply), []
+    sold, margin, offers = np.minimum(wanted, shelf.supply), shelf.margin(shelf.price), []
     for name, share, slope in zip(SEGMENTS, segments.share, segments.slopes(curves, seed), strict=True):
         outcomes = []
         for depth in depths:
-            extra = np.minimum(wanted * (1 + share * ((1 - depth) ** slope - 1)), shelf.supply) - sold
-            given = (share * sold + extra) * (shelf.margin(shelf.price) - shelf.margin(shelf.price, depth))
-            parts = np.stack([extra * shelf.margin(shelf.price), given, extra, share * sold])
-            outcomes.append(parts[..., depth <= deepest].sum(-1))
+            lift, covered = np.expm1(slope * np.log1p(-depth)), depth <= deepest
+            extra = np.minimum(wanted * (1 + share * lift), shelf.supply) - sold
+            given = (share * sold + extra) * (margin - shelf.margin(shelf.price, depth))
+            outcomes.append(
+                [part.sum(-1, where=covered) for part in (extra * margin, given, extra, share * sold)]
+            )
         earned, given, extra, before = np.stack(outcomes, axis=1)
         values = policy.values((earned - given)[..., None])[:, 0, 0]
         best = int(values.argmax())
         gain = earned[best] - given[best]
-        covered = {sku for sku, room in zip(curves.skus, deepest, strict=True) if depths[best] <= room}
+        included = {sku for sku, room in zip(curves.skus, deepest, strict=True) if depths[best] <= room}
         offers.append(
             VoucherOffer(
                 segment=name,
@@ -68,7 +70,7 @@ def plan_vouchers(
                 chance_of_loss=float((gain < 0).mean()),
                 units_change=float(extra[best].mean() / max(before[best].mean(), 1e-12)),
                 score=float(earned[best].mean() / max(given[best].mean(), 1e-12)),
-                excluded=tuple(item.sku for item in items if item.sku not in covered),
+                excluded=tuple(item.sku for item in items if item.sku not in included),
             )
         )
     return sorted(offers, key=lambda offer: -offer.score)

@@ -17,8 +17,9 @@ def test_a_buyer_is_new_then_returning_then_lapsed():
 
 @pytest.fixture(scope="module")
 def orders():
-    market = simulate(Scenario(skus=60, days=240, volume=4, bundles=False), seed=2)
-    lines = order_lines(market).with_columns(date=pl.col("ordered_at").dt.date())
+    """Long enough to hold the first purchase of those who lapse, and without the true segment."""
+    market = simulate(Scenario(skus=60, days=420, volume=4, bundles=False), seed=2)
+    lines = order_lines(market).drop("segment").with_columns(date=pl.col("ordered_at").dt.date())
     return lines.join(market.panel().select("date", "sku", "voucher"), on=("date", "sku")).unique(
         "order_id", keep="first"
     )
