@@ -93,6 +93,8 @@ def audit(
 
 
 def print_status(agent: "Agent", shops: list["ShopStatus"]) -> None:
+    from agent.web.formats import money
+
     if not shops:
         session.say(f"No shops yet. Drop order exports in {agent.config.inbox}, then `pricepilot run`.")
     for each in shops:
@@ -102,9 +104,7 @@ def print_status(agent: "Agent", shops: list["ShopStatus"]) -> None:
         through = f", sales through {state.data_through}" if state.data_through else ""
         session.say(f"{shop.id}: {each.mode}, {source}, {counts.skus:,} SKUs{through}")
         if counts.waiting:
-            places = 0 if abs(counts.waiting_gain) >= 100 else 2
-            gain = f"{counts.waiting_gain:,.{places}f} {shop.currency or ''}".strip()
-            hint = f"(pricepilot suggestions list{option})"
+            gain, hint = money(counts.waiting_gain, shop), f"(pricepilot suggestions list{option})"
             session.say(f"  Suggestions waiting: {counts.waiting:,}, worth about {gain} a day {hint}")
         if state.health and not each.drifting:
             session.say(f"  {state.health['reason']}")

@@ -1,6 +1,7 @@
 """The queue, from a terminal."""
 
 from decimal import Decimal
+from operator import attrgetter
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
@@ -14,6 +15,7 @@ if TYPE_CHECKING:
     from agent.context import Agent
     from agent.services.exports import Export
     from agent.services.suggestions import Outcome
+    from agent.store.database import Record
 
 group = typer.Typer(help="List, approve, reject and export price suggestions.", no_args_is_help=True)
 app.add_typer(group, name="suggestions")
@@ -41,36 +43,12 @@ def list_(
     found = suggestions.queue(agent, wanted, page, limit)
     if as_json:
         session.print_json([suggestions.public(row) for row in found.rows])
-    elif not found.rows and (search or page > 1):
+    elif found.rows:
+        (_print_waiting if state == "pending" else _print_decided)(found.rows)
+    elif search or page > 1:
         session.say("Nothing matches.")
-    elif not found.rows:
-        session.say(f"No suggestion is {state}. `pricepilot skus` says why a SKU has none.")
-    elif state == "pending":
-        session.print_table(
-            ("id", "shop", "sku", "now", "new", "gain", "from", "to", "may lose", "bound by", "why"),
-            (
-                (
-                    *(r.id, r.shop, r.sku, r.current_price, r.price, r.gain, r.gain_lower, r.gain_upper),
-                    f"{r.chance_of_loss:.0%}",
-                    r.bound_by,
-                    r.reason,
-                )
-                for r in found.rows
-            ),
-        )
     else:
-        session.print_table(
-            ("id", "shop", "sku", "was", "new", "by", "write", "note"),
-            (
-                (
-                    *(r.id, r.shop, r.sku, r.current_price, r.approved_price or r.price),
-                    r.decided_by,
-                    r.write_state,
-                    r.write_detail or r.note,
-                )
-                for r in found.rows
-            ),
-        )
+        session.say(f"No suggestion is {state}. `pricepilot skus` says why a SKU has none.")
     if found.more and not as_json:
         session.say(f"There are more: add --page {page + 1}.")
 
@@ -169,6 +147,24 @@ def confirm(
 
     agent, shop = session.open_shop(config, shop)
     session.say(f"Prices now counted as live: {confirm_live(agent, shop, session.actor(), sku or ()):,}")
+
+
+def _print_waiting(rows: list["Record"]) -> None:
+    from agent.web.formats import chance
+
+    headers = ("id", "shop", "sku", "now", "new", "gain", "from", "to", "may lose", "bound by", "why")
+    figures = attrgetter("id", "shop", "sku", "current_price", "price", "gain", "gain_lower", "gain_upper")
+    session.print_table(
+        headers, ((*figures(r), chance(r.chance_of_loss), r.bound_by, r.reason) for r in rows)
+    )
+
+
+def _print_decided(rows: list["Record"]) -> None:
+    def cells(row: "Record") -> tuple[object, ...]:
+        fate = row.decided_by, row.write_state, row.write_detail or row.note
+        return row.id, row.shop, row.sku, row.current_price, row.approved_price or row.price, *fate
+
+    session.print_table(("id", "shop", "sku", "was", "new", "by", "write", "note"), map(cells, rows))
 
 
 def _write_export(result: "Export", out: Path) -> None:

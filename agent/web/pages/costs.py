@@ -1,7 +1,7 @@
 """Costs, fees, each SKU's own limits, and vouchers."""
 
 from decimal import Decimal
-from typing import Annotated
+from typing import Annotated, Any
 
 import polars as pl
 from fastapi import APIRouter, Form, Response
@@ -74,7 +74,7 @@ def vouchers_page(visit: Viewer, shop: str) -> Response:
 
 @router.post("/vouchers")
 def add_voucher(visit: Approver, shop: str, form: Annotated[VoucherForm, Form()]) -> Response:
-    terms = form.model_dump() | {"rate": share(form.percent), "skus": lines(form.skus)}
+    terms: dict[str, Any] = form.model_dump() | {"rate": share(form.percent), "skus": lines(form.skus)}
     api.add_voucher(visit, shop, api.Voucher.model_construct(**terms))
     return visit.go_in_shop("vouchers", "Added. The margin floor now allows for it.")
 
