@@ -12,6 +12,7 @@ from connectors.panel.grid import Floats, Grid, Ints, Mask
 LEAST_EVIDENCE = 4  # cases, before a shop or SKU is believed to run several prices at once
 UNSURE = -1.0
 _PARALLEL_SHARE = 0.02
+_LEADING_SHARE = 0.5  # of a price's neighbours in a day's orders, that pay it too
 _LONG_ORDER = 5  # lines
 _LIST_GAP = 0.25  # in log price
 _ABSENCE_SURPRISE = 7.0  # a price is withdrawn once its absence has a chance below about 1 in 1,000
@@ -41,6 +42,28 @@ def rows_with_parallel_prices(lines: pl.DataFrame) -> pl.Series:
     if odd.select(often).item():
         return lines["row"].unique()
     return odd.group_by("row").agg(often).filter("odd")["row"]
+
+
+def taking_turns(lines: pl.DataFrame) -> pl.DataFrame:
+    """The lines at prices that lead their days and hardly mix with each other, as nudges do.
+
+    These are real changes however brief, whatever side prices run beside them.
+    """
+    same = _price == _price.shift()
+    pairs = lines.select("level", before=pl.col("level").shift(), same=same).filter(
+        lines.select(_cell == _cell.shift()).to_series()
+    )
+    ends = pl.concat([pairs.select("level", "same"), pairs.select(level="before", same="same")])
+    leads = (pl.sum("same") >= 2 * LEAST_EVIDENCE) & (pl.mean("same") >= _LEADING_SHARE)
+    levels = ends.group_by("level").agg(leads).filter("same")["level"]
+    leading = lines.filter(pl.col("level").is_in(levels.implode()))
+    steps = leading.select("row", switch=~same, same_day=_cell == _cell.shift())
+    steps = steps.filter(pl.col("row") == pl.col("row").shift())
+    # Parallel prices would switch within a day as readily as overnight.
+    switch, same_day = pl.col("switch"), pl.col("same_day")
+    by_chance = same_day.sum() * (switch & ~same_day).sum() / ((~same_day).sum() + 1)
+    rows = steps.group_by("row").agg(turns=by_chance >= _ABSENCE_SURPRISE * (1 + (switch & same_day).sum()))
+    return leading.filter(pl.col("row").is_in(rows.filter("turns")["row"].implode()))
 
 
 def main_prices(grid: Grid, lines: pl.DataFrame) -> Floats:

@@ -14,6 +14,7 @@ from connectors.panel.price_lists import (
     main_prices,
     rows_with_parallel_prices,
     sightings,
+    taking_turns,
 )
 
 _TIER_SHARE = 0.8
@@ -31,6 +32,8 @@ def offered_prices(grid: Grid, paid: pl.DataFrame) -> Floats:
     prices = grid.spread(simple, "price")
     if parallel.any():
         prices = np.fmax(prices, main_prices(grid, lines.filter(parallel)))
+        turns = grid.spread(taking_turns(lines.filter(parallel & ~bulk)), "price")
+        prices = np.where(np.isnan(turns), prices, turns)
     prices = _with_side_days(prices, lines["cell"])
     return np.where(prices == UNSURE, np.nan, prices)
 

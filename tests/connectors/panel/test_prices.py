@@ -60,6 +60,17 @@ def test_nudges_are_kept_exactly_even_for_slow_skus():
     assert (days["price"].to_numpy() == truth).all()
 
 
+def test_nudges_show_beside_a_second_price_list():
+    nudges = np.random.default_rng(2).choice([9.6, 10, 10.4], (10, 70))
+
+    def price(sku, time, quantity, random):
+        return 8 if random.random() < 0.1 else nudges[sku, int(time // 3)]
+
+    days = sold_days(random_shop(price, np.geomspace(1, 6, 10), seed=3))
+    truth = nudges[days["sku"].str.slice(1).cast(int), days["day"] // 3]
+    assert (days["price"].to_numpy() == truth).mean() > 0.95
+
+
 def test_prices_that_change_at_midday_are_not_taken_for_parallel_lists():
     nudges = np.random.default_rng(1).choice([9.6, 10, 10.4], (len(RATES), 70))
     days = sold_days(random_shop(lambda sku, time, *_: nudges[sku, int((time + 0.5) // 3)], RATES))
