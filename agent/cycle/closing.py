@@ -70,7 +70,7 @@ def close_day(agent: Agent, shop_id: str) -> ClosedDay | None:
 def expects_news(shop: Shop) -> bool:
     """Whether its next cycle is likely to end in a fit."""
     new_day = shop.by_api and shop.state.closed_day != shop.today - history.DAY
-    return new_day or shop.state.revision != shop.state.closed_revision
+    return bool(new_day or shop.state.revision != shop.state.closed_revision)
 
 
 def _is_learned(db: Connection, shop: Shop, day: date | None) -> bool:

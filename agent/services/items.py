@@ -9,14 +9,14 @@ from sqlalchemy import ColumnElement, Connection, func, or_, select
 
 from agent.services import offers
 from agent.shop import ASSUMED_FEE_RATE, Shop
-from agent.store.database import Record, among
+from agent.store.database import Record, among, records
 from agent.store.tables import RESTORES, Purpose, WriteState, costs, pauses, skus, skus_with_costs, writes
 from connectors.records import Promotion, PromotionKind
 from policies.economics import ZERO, Costs
 from policies.limits import Item
 
 LARGEST_SHARE = Decimal("0.99")
-HELD_OUT = "It is held out, to measure the agent's lift."
+HELD_OUT = "It is left alone on purpose, to measure what pricepilot earns you."
 
 
 def load_items(db: Connection, shop: Shop, around: Collection[str] | None = None) -> list[Item]:
@@ -26,7 +26,7 @@ def load_items(db: Connection, shop: Shop, around: Collection[str] | None = None
     query = (
         query.select_from(skus_with_costs).where(skus.c.shop == shop.id, skus.c.listed).order_by(skus.c.sku)
     )
-    rows = db.execute(query if around is None else query.where(_related(db, shop, around))).all()
+    rows = records(db, query if around is None else query.where(_related(db, shop, around)))
 
     families = {row.base_sku for row in rows}
     sku_pauses = select(pauses.c.sku, pauses.c.reason).filter_by(shop=shop.id)

@@ -2,8 +2,10 @@
 
 import json
 import sqlite3
+from collections import namedtuple
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -171,6 +173,12 @@ def among(db: Connection, column: ColumnElement[Any], values: Iterable[str | int
     return column == any_(literal(list(values), postgresql.ARRAY(column.type)))
 
 
+def records(db: Connection, query: Executable) -> list[Any]:
+    """Rows as named tuples, whose fields read ten times faster."""
+    result = db.execute(query)
+    return list(map(_record_type(tuple(result.keys()))._make, result))
+
+
 def mapping(db: Connection, query: Executable) -> dict[Any, Any]:
     """The first of two columns to the second."""
     return {row[0]: row[1] for row in db.execute(query)}
@@ -181,13 +189,19 @@ def jsonable(value: object) -> Any:
     return json.loads(to_json(value, inf_nan_mode="null"))
 
 
+@cache
+def _record_type(names: tuple[str, ...]) -> Any:
+    return namedtuple("Record", names)
+
+
 def _insert(db: Connection, table: Table) -> sqlite.Insert | postgresql.Insert:
     return sqlite.insert(table) if db.dialect.name == "sqlite" else postgresql.insert(table)
 
 
 def _configure_sqlite(connection: sqlite3.Connection, _record: object) -> None:
     connection.isolation_level = None
-    for pragma in (f"busy_timeout={BUSY_SECONDS * 1000}", "journal_mode=WAL", "foreign_keys=ON"):
+    safety = f"busy_timeout={BUSY_SECONDS * 1000}", "journal_mode=WAL", "foreign_keys=ON"
+    for pragma in (*safety, "temp_store=MEMORY", "cache_size=-16000"):
         connection.execute(f"PRAGMA {pragma}")
 
 

@@ -300,7 +300,11 @@ suggestions = Table(
     Column("decided_at", Instant),
     Column("decided_by", Text),
     Column("note", Text),
-    Index("ix_suggestions_ranked", "state", "rank", "id", "shop", "expires_at", "search_text"),
+    Index(
+        "ix_suggestions_ranked",
+        *("state", "rank", "id"),
+        *("shop", "expires_at", "search_text", "chance_of_loss", "price", "current_price"),  # to filter by
+    ),
     Index(None, "state", "decided_at", "id"),
     Index(None, "state", "shop", "rank", "id", "gain", "expires_at", "made_on"),
     Index(None, "shop", "sku"),
@@ -348,6 +352,7 @@ writes = Table(
     Column("settled_at", Instant),
     Column("detail", Text),
     Index(None, "state", "shop", "settled_at"),
+    Index(None, "shop", "id"),
     Index(None, "shop", "sku"),
     sqlite_autoincrement=True,
 )
@@ -413,6 +418,6 @@ audit = Table(
     Column("sku", Text),
     _required("detail", Text),
     Index(None, "shop", "id"),
-    Index(None, "shop", "sku", "id"),
+    Index(None, "sku", "shop", "id"),
     sqlite_autoincrement=True,
 )

@@ -1,0 +1,15 @@
+"""Indexes for the queue's filters, a SKU's audit entries and a shop's newest writes."""
+
+from alembic import op
+
+revision = "0003"
+down_revision = "0002"
+
+
+def upgrade() -> None:
+    op.drop_index("ix_suggestions_ranked", "suggestions")
+    filtered = ["shop", "expires_at", "search_text", "chance_of_loss", "price", "current_price"]
+    op.create_index("ix_suggestions_ranked", "suggestions", ["state", "rank", "id", *filtered])
+    op.drop_index("ix_audit_shop_sku_id", "audit")
+    op.create_index("ix_audit_sku_shop_id", "audit", ["sku", "shop", "id"])
+    op.create_index("ix_writes_shop_id", "writes", ["shop", "id"])
