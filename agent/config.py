@@ -52,7 +52,7 @@ class Section(BaseModel, frozen=True, extra="forbid"):
 class LimitSettings(Section, frozen=True):
     min_margin: Decimal = Limits.min_margin
     max_step: Decimal = Limits.max_step
-    block_days: int = Limits.block_days
+    block_days: Annotated[int, Field(le=36_500)] = Limits.block_days
     max_drift: Decimal = Limits.max_drift
     max_nudge: Decimal = Limits.max_nudge
     max_changes_per_day: int = Limits.max_changes_per_day
@@ -82,7 +82,7 @@ class ShopSettings(Section, frozen=True):
     currency: Annotated[str, AfterValidator(_check_currency)] | None = None
     timezone: Annotated[str, AfterValidator(_check_timezone)] | None = None
     fee_rate: Share | None = None
-    order_fee: Annotated[Decimal, Field(ge=0)] = Decimal(0)
+    order_fee: Annotated[Decimal, Field(ge=0, lt=LARGEST_PRICE)] = Decimal(0)
     columns: dict[str, str] = {}
     date_order: Literal["dmy", "mdy"] | None = None
     decimal: Literal[".", ","] | None = None

@@ -40,3 +40,5 @@ def main() -> None:
         app()
     except (InputError, NotEnoughData, FitFailed, ConnectorError, OSError) as error:
         sys.exit(f"pricepilot: {error}")
+    except UnicodeEncodeError as error:
+        sys.exit(f"pricepilot: {error.object!a} can't be written as {error.encoding}")

@@ -22,6 +22,7 @@ from policies.rules import POLICIES
 
 COPIED = [field.name for field in fields(Suggestion) if field.name in t.suggestions.c]
 BETWEEN_BLOCKS = "in closed loop, which sets prices once a block"
+SEARCHED = 600  # characters; PostgreSQL indexes no row of over 2,700 bytes
 LOOP_THRIFT = 0.25  # nobody has to approve a change, so smaller gains are worth taking
 
 
@@ -108,7 +109,7 @@ def _queue(db: Connection, shop: Shop, made: list[Suggestion], items: Mapping[st
             "rank": -each.gain / shop.market.per_dollar,
             "name": name,
             "category": items[each.sku].category,
-            "search_text": suggestions.searchable(f"{each.sku} {name or ''}"),
+            "search_text": suggestions.searchable(f"{each.sku} {name or ''}")[:SEARCHED],
         }
 
     update_each(db, t.suggestions, [{"id": id_, **figures(new[sku])} for sku, id_ in ids.items()])

@@ -2,6 +2,7 @@ import os
 import time
 from decimal import Decimal
 
+import numpy as np
 import polars as pl
 import pytest
 from sqlalchemy import update
@@ -131,6 +132,14 @@ def test_the_closed_loops_own_days_are_marked_for_the_model(api_shop):
     api_shop.next_day()
     rows = history.sku_history(api_shop.agent, SHOP, min(api_shop.market.sent[0]))
     assert rows.filter("closed_loop")["date"].to_list() == [first]
+
+
+def test_a_name_too_long_for_an_index_still_gets_advice(api_shop):
+    sku = api_shop.queue()[0].sku
+    name = "".join(map(chr, np.random.default_rng(0).integers(0x4E00, 0x9FFF, 2000)))
+    api_shop.market.shown[sku] = {"name": name}
+    api_shop.cycle()
+    assert [row.name for row in api_shop.queue() if row.sku == sku] == [name]
 
 
 def test_a_category_in_closed_loop_leaves_the_rest_to_people(api_shop):
