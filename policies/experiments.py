@@ -146,8 +146,8 @@ def preview(
     standard_error, share = (information * days) ** -0.5, daily_cost / profit if profit > 0 else 0
     summary = (
         f"Nudging {len(pairs):,} SKUs for {days} days should cost about "
-        f"{limits.money(Decimal(round(daily_cost * days)))} ({share:.1%} of profit). It should show how many "
-        f"percent of sales a 1% rise loses, across the shop, to within ±{Z_90 * standard_error:.1f}. "
+        f"{limits.money(Decimal(round(daily_cost * days)))} ({share:.1%} of profit). It should pin down "
+        f"what a 1% rise costs the shop in sales to ±{Z_90 * standard_error:.1f}%. "
         "That corrects what sales history says about every SKU; it says little about one slow SKU alone. "
     )
     wait = max(needed, SCORED_DAYS) if needed <= MEMORY else None

@@ -46,8 +46,8 @@ def closed_loop_gate(scorecard: Scorecard) -> Gate:
     power = agreement = "No price nudge has been checked against sales yet. Approve an experiment plan."
     if not math.isnan(health.standard_error):
         power = (
-            "Nudges show how many percent of sales a 1% rise loses to within "
-            f"±{Z_90 * health.standard_error:.2f}; ±{Z_90 * STANDARD_ERROR:.2f} or less passes."
+            f"Nudges pin down what a 1% rise costs in sales to ±{Z_90 * health.standard_error:.2f}%; "
+            f"±{Z_90 * STANDARD_ERROR:.2f}% or less passes."
         )
         if wait is None:
             power += " At this rate that is out of reach: use larger nudges or more SKUs."
