@@ -1,8 +1,10 @@
 """A year of one connected shop, with SKUs coming and going, nudges running and advice being approved."""
 
 import tempfile
+import time
 from pathlib import Path
 
+import numpy as np
 import polars as pl
 import psutil
 
@@ -10,7 +12,7 @@ from agent.config import Config
 from agent.context import Agent
 from agent.cycle.run import run_cycle
 from agent.cycle.workers import fit_executor
-from agent.services import suggestions
+from agent.services import estimates, suggestions
 from benchmarks.fleet.shops import (
     ACTOR,
     DAY,
@@ -39,6 +41,7 @@ def soak(days: int, skus: int, window: int) -> None:
         open_shop(agent, SHOP, market, history_days=window)
         with fit_executor(config.daemon) as fits:
             for day in range(days + 1):
+                market.listings()  # plays the day, which is the simulator's work
                 before = sum(cpu_seconds())
                 run_cycle(agent, SHOP, fits)
                 seconds = sum(cpu_seconds()) - before
@@ -46,7 +49,8 @@ def soak(days: int, skus: int, window: int) -> None:
                 if day == 0:
                     start_experiment(agent, SHOP, days)
                 else:
-                    rows.append({"day": day, "cycle CPU seconds": seconds, **_sizes(config)})
+                    times = {"cycle CPU seconds": seconds, "in yardsticks": seconds / _yardstick()}
+                    rows.append({"day": day, **times, **_sizes(agent)})
                 suggestions.approve(agent, suggestions.matching(agent, suggestions.Filter())[:5], ACTOR)
                 clock.now += DAY
     stretch = ((pl.col("day") - 1) // STRETCH).clip(upper_bound=max(days // STRETCH - 1, 0)).alias("stretch")
@@ -54,14 +58,23 @@ def soak(days: int, skus: int, window: int) -> None:
     medians = table.agg(pl.max("day"), pl.exclude("day").median()).drop("stretch")
     show(medians.columns, medians.rows())
     full = medians.filter(pl.col("day") >= min(window + STRETCH, days))
-    for name in ("cycle CPU seconds", "daemon MB", "worker MB"):
+    for name in ("cycle CPU seconds", "in yardsticks", "daemon MB", "worker MB"):
         print(f"{name}, highest over first from day {window}: {full[name].max() / full[name][0]:.2f}")
 
 
-def _sizes(config: Config) -> dict[str, float]:
+def _yardstick() -> float:
+    """CPU seconds of a fixed job, since a shared machine's own speed wanders over a long run."""
+    started = time.process_time()
+    numbers = np.random.default_rng(0).random(1_000_000)
+    sum(np.sort(numbers).tolist())
+    return time.process_time() - started
+
+
+def _sizes(agent: Agent) -> dict[str, float]:
     process = psutil.Process()
     return {
+        "rows fitted": estimates.fit_of(agent, SHOP).posterior.report.rows,
         "daemon MB": process.memory_info().rss / 1e6,
         "worker MB": sum(child.memory_info().rss for child in process.children()) / 1e6,
-        "store MB": (config.data_dir / "pricepilot.db").stat().st_size / 1e6,
+        "store MB": (agent.config.data_dir / "pricepilot.db").stat().st_size / 1e6,
     }
