@@ -37,7 +37,8 @@ def read_costs(table: Table, found: Match, options: ReadOptions) -> CostsTable:
     columns = {name: column for name, column in found.columns.items() if name != "currency"}
     numeric = {name: column for name, column in columns.items() if name in _NUMBERS}
     # A fee of 0.125 beside a cost of 18.000 says nothing of the cost, so money is read apart from the rate.
-    money = read_numbers(table, {n: c for n, c in numeric.items() if n != "fee_rate"}, options.decimal)
+    amounts = {name: column for name, column in numeric.items() if name != "fee_rate"}
+    money = read_numbers(table, amounts, options.decimal, amounts=amounts)
     cells = money.values | table.labels({name: columns[name] for name in columns if name not in numeric})
     if "fee_rate" in columns:
         cells["fee_rate"] = _fee_rates(table, columns["fee_rate"], options)

@@ -100,6 +100,9 @@ def _parts(spellings: pl.Series) -> pl.DataFrame:
     tidy = (
         pl.coalesce(pl.from_epoch(unix).dt.to_string("%Y-%m-%d %H:%M:%S") + zone, cell.str.to_lowercase())
         .str.replace(r"^(mon|tue|wed|thu|fri|sat|sun)[a-z]*,?\s+", "")
+        .str.replace(r"\s*(น\.?|wib|wita|wit|ict|myt|sgt|pht)$|(thg|tháng) ", "")  # the shop's own zone
+        .str.replace_many({" - ": " ", " sa": " am", " ch": " pm"})
+        .str.replace(r"^(\d\d?)([a-z]{3})(\d{2,4})", "$1 $2 $3")
         .str.replace(r"(\d)(st|nd|rd|th)\b", "$1")
         .str.replace(r"^(\d{1,2}:\d\d(?::\d\d)?),?\s+(\S+)$", "$2 $1")
         .str.replace(r"^(\d{4})(\d\d)(\d\d)$", "$1-$2-$3")

@@ -3,7 +3,7 @@
 import csv
 import io
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import islice
 from typing import IO
 
@@ -18,8 +18,13 @@ _TOP_BYTES = 100_000
 _SEPARATORS = ",;\t|"
 
 
-def read_csv(name: str, stream: IO[bytes], allowance: Allowance) -> pl.DataFrame:
-    """UTF-8, or UTF-16 with a byte order mark. The grid has a spare column, to show rows that overflow."""
+def read_csv(
+    name: str, stream: IO[bytes], allowance: Allowance, known: Callable[[list[str]], int]
+) -> pl.DataFrame:
+    """UTF-8, or UTF-16 with a byte order mark. The grid has a spare column, to show rows that overflow.
+
+    `known` counts the headers in a row, and so shows the separator.
+    """
     buffer, lines = io.BytesIO(), 0
     for text in webencodings.iter_decode(chunks(stream, allowance), "utf-8")[0]:
         buffer.write(chunk := text.encode())
@@ -40,7 +45,7 @@ def read_csv(name: str, stream: IO[bytes], allowance: Allowance) -> pl.DataFrame
     if "\n" not in top:
         data = data.replace(b"\r", b"\n")
     rows = {mark: list(islice(_rows(top, mark), TOP_ROWS)) for mark in _SEPARATORS}
-    separator = max(rows, key=lambda mark: _cells_in_step(rows[mark]))
+    separator = max(rows, key=lambda mark: _fit(rows[mark], known))
     width = max(map(len, rows[separator]))
     allowance.spend(rows=lines, columns=width)
     _check_last_row(name, data, separator, rows[separator])
@@ -54,10 +59,11 @@ def _rows(text: str, separator: str, strict: bool = False) -> Iterator[list[str]
     return csv.reader(io.StringIO(text, newline=""), delimiter=separator, strict=strict)
 
 
-def _cells_in_step(rows: list[list[str]]) -> int:
-    """The true separator cuts most rows into the same number of cells."""
-    widths = Counter(len(row) for row in rows if len(row) > 1)
-    return max((width * count**2 for width, count in widths.items()), default=0)
+def _fit(rows: list[list[str]], known: Callable[[list[str]], int]) -> tuple[bool, int]:
+    """The true separator reveals headers, and cuts most rows into the same number of cells."""
+    cut = [row for row in rows if len(row) > 1]
+    in_step = (width * count**2 for width, count in Counter(map(len, cut)).items())
+    return any(known(row) > 1 for row in cut), max(in_step, default=0)
 
 
 def _check_last_row(name: str, data: bytes, separator: str, top: list[list[str]]) -> None:

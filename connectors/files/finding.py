@@ -4,6 +4,7 @@ import io
 import re
 from collections.abc import Collection, Iterator
 from dataclasses import replace
+from functools import partial
 from typing import IO
 
 import polars as pl
@@ -24,7 +25,19 @@ from connectors.files.delimited import TOP_ROWS, read_csv
 from connectors.files.table import Table, header_key, without_note
 from connectors.files.workbooks import read_workbook
 
-_TOTALS = ("total", "totals", "grandtotal", "sum", "รวม", "รวมทั้งหมด", "jumlah", "tổng", "tổngcộng")
+_FOOTER_ROWS = 10
+_TOTALS = (
+    "total",
+    "totals",
+    "subtotal",
+    "grandtotal",
+    "sum",
+    "รวม",
+    "รวมทั้งหมด",
+    "jumlah",
+    "tổng",
+    "tổngcộng",
+)
 
 
 def read_tables(source: Source, known: Collection[str]) -> Iterator[Table]:
@@ -52,18 +65,22 @@ def _read_part(name: str, stream: IO[bytes], keys: set[str], allowance: Allowanc
             table = _below_header(place, sheets[title], keys, is_csv=False)
             yield table if scores[title] == max(scores.values()) else replace(table, side_sheet=title)
     else:
-        yield _below_header(name, read_csv(name, stream, allowance), keys, is_csv=True)
+        yield _below_header(name, read_csv(name, stream, allowance, partial(_known, keys)), keys, is_csv=True)
 
 
 def _top(grid: pl.DataFrame) -> list[list[str]]:
     """The filled cells of the rows that could be the header."""
-    return [[cell[:200] for cell in row if cell and cell.strip()] for row in grid.head(TOP_ROWS).rows()]
+    return [[cell for cell in row if cell and cell.strip()] for row in grid.head(TOP_ROWS).rows()]
+
+
+def _known(keys: set[str], row: list[str]) -> int:
+    return len(keys.intersection(header_key(without_note(cell[:200])) for cell in row))
 
 
 def _header_row(grid: pl.DataFrame, keys: set[str]) -> tuple[int, int]:
     """How many known headers the best row has, and its index. Where none is known, the first widest row."""
     top = _top(grid)
-    known = [len(keys.intersection(header_key(without_note(cell)) for cell in row)) for row in top]
+    known = [_known(keys, row) for row in top]
     if max(known) > 1:
         return max(known), known.index(max(known))
     return 0, max(range(len(top)), key=lambda index: len(top[index]))
@@ -85,23 +102,41 @@ def _below_header(name: str, grid: pl.DataFrame, keys: set[str], is_csv: bool) -
                 f"{name}, row {rows.filter(overflow)[0]}: there are more cells than headers. "
                 "Put quotation marks around any value that holds the separator."
             )
-    # Blank rows, and headers repeated where files were pasted together.
-    lead = table.text(first)
-    blank = lead.is_null()
+    blank = table.text(first).is_null()
     if blank.any():
         empty = pl.all_horizontal(pl.all().str.strip_chars().fill_null("") == "")
         blank = blank.clone().scatter(blank.arg_true(), table.cells.filter(blank).select(empty).to_series())
-    repeated = lead.str.ends_with(headers[first]).fill_null(False)
-    if repeated.any():
-        repeated &= table.text(last).eq_missing(headers[last])
-    return _without_total(table.keep(~(blank | repeated)))
+    return _without_footer(table.keep(~(blank | _repeated_headers(table, named))))
 
 
-def _without_total(table: Table) -> Table:
-    filled = [cell for row in table.cells.tail(1).rows() for cell in row if cell]
-    if filled and header_key(filled[0][:200]) in _TOTALS:
-        return replace(table, cells=table.cells.head(-1), rows=table.rows.head(-1))
-    return table
+def _repeated_headers(table: Table, named: list[int]) -> pl.Series:
+    """Where files were pasted together. If their columns differ, the rows below would be misread."""
+    first, *others = named
+    repeated = table.text(first).str.ends_with(table.headers[first]).fill_null(False)
+    if not repeated.any():
+        return repeated
+    rows = table.cells.filter(repeated).select(pl.nth(others).str.strip_chars())
+    headers = [table.headers[column] for column in others]
+    found = []
+    for number, row in zip(table.rows.filter(repeated), rows.iter_rows(), strict=False):
+        if list(row) != headers and len(set(row).intersection(headers)) > 1:
+            raise InputError(
+                f"{table.name}, row {number}: the headers come again, but not in the same columns. "
+                "Give the two tables as separate files."
+            )
+        found.append(list(row) == headers)
+    return repeated.clone().scatter(repeated.arg_true(), found) if found else repeated
+
+
+def _without_footer(table: Table) -> Table:
+    """Totals, and notes of one cell, below the last row."""
+    height = table.cells.height
+    for row in reversed(table.cells.tail(_FOOTER_ROWS).rows()):
+        filled = [cell for cell in row if cell and cell.strip()]
+        if len(filled) > 1 and header_key(filled[0][:200]) not in _TOTALS:
+            break
+        height -= 1
+    return replace(table, cells=table.cells.head(height), rows=table.rows.head(height))
 
 
 def _read_parquet(name: str, data: bytes, allowance: Allowance) -> pl.DataFrame:

@@ -19,6 +19,10 @@ _SPELLED_WITH: dict[DecimalMark, str] = {
     ".": r"^[-+]?(\d*|[1-9]\d{0,2}(,\d{2,3})*,\d{3})(\.\d*)?(e[-+]?\d+)?$",
     ",": r"^[-+]?(\d*|[1-9]\d{0,2}(\.\d{3})+)(,\d*)?(e[-+]?\d+)?$",
 }
+HALF_CONVERTED = (
+    "seems to have lost its thousands, as when a spreadsheet takes 11.900 for 11.9. "
+    "Use the file as it was downloaded"
+)
 _TRUTHS = {"true": "1", "yes": "1", "y": "1", "false": "0", "no": "0", "n": "0"}
 
 
@@ -34,11 +38,13 @@ def read_numbers(
     decimal: DecimalMark | None,
     *,
     flags: Collection[str] = (),
+    amounts: Collection[str] = (),
     two_decimals: bool = False,
 ) -> Numbers:
     """Columns are read together, so that 2.5 in one settles what 1.234 means in another.
 
-    `flags` may also be yes or no. `two_decimals` promises that three digits after a mark are thousands.
+    `flags` may also be yes or no, and `amounts` may not be percentages. `two_decimals` promises that three
+    digits after a mark are thousands.
     """
     values: dict[str, pl.Series] = {}
     spelled: dict[str, tuple[pl.Series, pl.DataFrame]] = {}
@@ -52,6 +58,8 @@ def read_numbers(
             shown |= marks
         else:
             text = table.text(column)
+            if name in amounts:
+                table.check(column, text.str.ends_with("%"), "must be an amount, not a percentage")
             spelled[name] = text, _spellings(text, name in flags)
             shown |= _marks_shown(spelled[name][1]["digits"])
     currencies: set[str] = set()
@@ -125,8 +133,10 @@ def _parse(
     else:
         check(
             digits.str.contains(_EITHER_WAY),
-            "could have decimals or thousands. Give the decimal mark: --decimal . or --decimal ,",
+            "could have decimals or thousands. Give the decimal mark: --decimal '.' or --decimal ','",
         )
+        if digits.str.contains(r"\.\d{3}\.").any():
+            check(digits.str.contains(r"^\d+\.\d\d?$"), HALF_CONVERTED)
         values = read(".").fill_null(read(","))
     check(values.is_null() & digits.is_not_null(), "is not a number")
     return text.replace_strict(

@@ -11,7 +11,7 @@ import polars as pl
 from connectors.files.currencies import currencies_named
 from connectors.files.dates import read_times
 from connectors.files.layouts import FEES, STATUSES, TIKTOK_NOTE_ROW
-from connectors.files.numbers import BLANKS, read_numbers
+from connectors.files.numbers import BLANKS, HALF_CONVERTED, read_numbers
 from connectors.files.options import ReadOptions
 from connectors.files.recognition import Match
 from connectors.files.table import Table
@@ -63,6 +63,7 @@ def _read_cells(table: Table, found: Match, options: ReadOptions) -> tuple[pl.Da
         {name: columns[name] for name in (*_COUNTS, *_AMOUNTS, "in_bundle") if name in columns},
         options.decimal,
         flags=["in_bundle"],
+        amounts=(*_COUNTS, *_AMOUNTS),
         two_decimals=layout.marketplace is not None,
     )
     cells = numbers.values | table.labels(
@@ -76,6 +77,9 @@ def _read_cells(table: Table, found: Match, options: ReadOptions) -> tuple[pl.Da
     for name in set(_COUNTS) & set(cells):
         table.check(columns[name], cells[name] != cells[name].round(), "is not a whole number of units")
         table.check(columns[name], cells[name].abs() > _MOST_UNITS, "is too many units")
+    if layout.currency in ("IDR", "VND"):  # which have no cents
+        price = cells["unit_price"]
+        table.check(columns["unit_price"], (price < 1000) & (price != price.round()), HALF_CONVERTED)
     cells["ordered_at"] = read_times(table, columns["date"], options, layout.date_habits)
     if "status" in columns:
         cells["status"] = _statuses(table, columns["status"], may_be_blank=layout.marketplace is None)

@@ -52,7 +52,9 @@ def read_panel(table: Table, found: Match, options: ReadOptions) -> pl.DataFrame
     panel = table.labels({name: columns[name] for name in ("sku", *GROUPS) if name in columns})
     measured = {name: column for name, column in columns.items() if name not in panel and name != "date"}
     flags = [name for name in measured if MEASURES.get(name, FLAG) is FLAG]
-    numbers = read_numbers(table, measured, options.decimal, flags=flags)
+    numbers = read_numbers(
+        table, measured, options.decimal, flags=flags, amounts=("price", "units", "unit_cost")
+    )
     if "shop" not in columns:
         one_currency(table.name, numbers.currencies | currencies_named(table, found))
     if "date" in columns:

@@ -66,7 +66,7 @@ def listing(table: Table) -> str:
     """Messages are stored, so a row of data that stands in for missing headers is never shown."""
     headers = [header[:40] for header in table.headers if header]
     if any(_DATA.search(header) for header in headers):
-        return "It seems to have no row of headers."
+        return "It seems to have no row of headers: its first row holds values."
     if any("\ufffd" in header for header in headers):
         return f"Its row of headers {NOT_UTF8}."
     return f"Its columns are: {', '.join(headers[:20])}{', ...' if len(headers) > 20 else '.'}"

@@ -192,9 +192,15 @@ def test_map_names_columns_and_a_line_total_can_stand_for_the_price():
         (ORDERS.replace("\n2,", "\n5.8E+17,"), {}, "a spreadsheet has rounded"),
         (HEADER.strip() + ",status\n1,2026-03-01,A,1,1,zzz\n", {}, "'zzz' is not a status"),
         (HEADER.strip() + ",currency\n1,2026-03-01,A,1,1,zzz\n", {}, "'zzz' is not a currency"),
+        (
+            "No. Pesanan,Status Pesanan,Waktu Pesanan Dibuat,Nomor Referensi SKU,Jumlah,Harga Setelah Diskon"
+            "\nX,Selesai,2026-03-01,A,1,11.9\n",
+            {},
+            "lost its thousands",
+        ),
         (HEADER.strip() + ",shop\n1,2026-03-01,A,1,1,x\n1,2026-03-01,A,1,1,y\n", {}, "orders of 2 shops"),
     ],
-    ids=range(14),
+    ids=range(15),
 )
 def test_bad_orders_get_their_cause(data, columns, cause):
     with pytest.raises(InputError, match=cause):

@@ -50,13 +50,13 @@ def test_a_category_typed_two_ways_is_one():
 def test_a_costs_sheet_is_exact_and_packs_take_their_contents_cost():
     sheet = read(
         "SKU;Cost;Fee %;Category;Base item;Pack size;Min price;Max price\n"
-        "A;18.000,10;11,5;Tea;;;20.000;\nA5;;12%;;A;5;;\nA10;;;;A5;2;;\nB;;;;;;;\n"
+        "A;18.000,10;11,5;Tea;;;20.000;\nA5;;12%;;A;5;;\nA10;;;;A5;2;;\nB;;;Pots;;;;\n"
     )
     assert sheet.costs == [
         Cost("A", Decimal("18000.1"), Decimal("0.115"), category="Tea", min_price=Decimal(20000)),
         Cost("A5", Decimal("90000.5"), Decimal("0.12"), base_sku="A", pack_size=5),
         Cost("A10", Decimal(180001), base_sku="A", pack_size=10),
-        Cost("B"),
+        Cost("B", category="Pots"),
     ]
 
 
@@ -73,10 +73,11 @@ def test_a_costs_sheet_is_exact_and_packs_take_their_contents_cost():
         ("sku,cost\nA,1\nA,2\n", "row 3.*different figures"),
         ("sku,cost,min_price,max_price\nA,1,9,5\n", "above the highest"),
         ("sku,cost,base_sku\nA,,B\nB,,A\n", "in a circle"),
+        ("sku,cost\nA,60%\n", "not a percentage"),
         ("sku,cost\n8.85E+12,1\n", "a spreadsheet has rounded"),
         ("sku,cost (USD),min_price (THB)\nA,1,90\n", "currencies are mixed"),
     ],
-    ids=range(12),
+    ids=range(13),
 )
 def test_bad_panels_and_costs_get_their_cause(data, cause):
     with pytest.raises(InputError, match=cause):

@@ -26,6 +26,8 @@ FORMS = {
     "decomposed accents": unicodedata.normalize("NFD", ORDERS),
     "header pasted twice": ORDERS.replace("\n2,", f"\n{HEADER}2,"),
     "total row": ORDERS + "Total,,,3,\n",
+    "totals and a note": ORDERS + "Subtotal,,,3,\nTotal,,,3,\n\nExported by the till\n",
+    "semicolons beside many commas": ORDERS.replace(",", ";").replace("\n", ";a,b,c,d,e,f,g,h\n"),
     "code kept as text for Excel": ORDERS.replace("007", '"=""007"""'),
     "no-break space and wide digits": ORDERS.replace("c đ", "c\xa0đ").replace(",8", ",８"),
     "order numbers as floats": ORDERS.replace("\n1,", "\n1.0,").replace("\n2,", "\n2.0,"),
@@ -86,9 +88,13 @@ def test_a_half_copied_file_is_refused(data):
         (gzip.compress(b"a" * 10**6), "a row of more than"),
         ("Title\n\n" + ORDERS + "3,2026-03-15,A,1,1,250.50\n", "row 6: there are more cells than headers"),
         (ORDERS.replace("Cốc đỏ", "Café").encode("cp1252"), "row 3, column 'sku'.*not UTF-8"),
+        (
+            ORDERS + "order_id,date,quantity,sku,unit_price\n3,2026-03-15,1,7,5\n",
+            "row 4: the headers come again",
+        ),
         ("sku,cost,cost\nA,1,2\n", "2 columns headed 'cost'"),
     ],
-    ids=range(14),
+    ids=range(15),
 )
 def test_a_wrong_file_gets_its_cause(data, cause):
     with pytest.raises(InputError, match=cause):

@@ -60,6 +60,11 @@ def test_a_mark_that_could_be_either_is_asked_about():
     assert read_numbers(table(a=["1.234"], b=["2.5"]), {"a": 0, "b": 1}, None).values["a"][0] == 1.234
 
 
+def test_thousands_that_a_spreadsheet_took_for_decimals_are_refused():
+    with pytest.raises(InputError, match=r"'11\.9' seems to have lost its thousands"):
+        numbers("18", "1.250.000", "11.9")
+
+
 @pytest.mark.parametrize("cell", ["12 pcs", "1,2,3", "inf", "1e30", "#REF!", "$", "1 2", "1$2"])
 def test_what_is_not_a_number_is_refused(cell):
     with pytest.raises(InputError, match="row 2"):
@@ -96,6 +101,10 @@ def test_times_read_in_each_spelling(time, form):
         "25 มี.ค. 69",
         "25 มี.ค. 2569",
         "25-Mar-26",
+        "25Mar2026",
+        "25 thg 3, 2026",
+        "25/03/2026 - 00.00 น.",
+        "25/03/2026 12:00 SA",
         "25 Maret 2026",
         "March 25th, 2026",
     ],
