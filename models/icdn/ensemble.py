@@ -80,7 +80,7 @@ def train_ensemble(
 def _trust(networks: list[Network], samples: Samples, graph: Graph, held_out: list[Codes]) -> Floats:
     """How much of each head's output shows up in held-out sales, from 0 to 1. The rest is noise."""
     pairs = zip(networks, held_out, strict=True)
-    alone = np.concatenate([training.read(training.by_head, n, samples, cells, graph) for n, cells in pairs])
+    alone = np.hstack([training.read(training.by_head, n, samples, cells, graph) for n, cells in pairs]).T
     batch = samples.batch(np.concatenate(held_out), graph)
     parts = (alone[:, 1:] - alone[:, :1]).astype(float)
     log_demand = alone[:, 0] + parts.sum(1)

@@ -7,7 +7,7 @@ import equinox as eqx
 import jax
 import numpy as np
 import polars as pl
-from scipy import stats
+from scipy import special
 from threadpoolctl import threadpool_limits
 
 from models.curves import Floats
@@ -128,6 +128,11 @@ def _jackknife_sd(by_member: Floats) -> Floats:
     return np.asarray(np.sqrt((MEMBERS - 1) * by_member.var(0)))
 
 
+def _negative_quantile(level: float, centre: Floats, sd: Floats) -> Floats:
+    """Of a normal cut off at zero. SciPy's `truncnorm` would add half a second of imports."""
+    return np.asarray(centre + sd * special.ndtri_exp(np.log(level) + special.log_ndtr(-centre / sd)))
+
+
 def _summarise(learned: _Learned) -> DemandMap:
     ensemble, fix = learned.ensemble, learned.corrections
     history, pooled, tokens = ensemble.samples.history, ensemble.samples.pooled, ensemble.samples.tokens
@@ -139,7 +144,7 @@ def _summarise(learned: _Learned) -> DemandMap:
     shop_wide = np.hypot(pooled.lasting_sd, _SETTLING_SPREAD * pooled.settling)
     sd = np.sqrt(_jackknife_sd(own) ** 2 + fix.sd[:, OWN] ** 2 + shop_wide**2)
     estimates = {
-        name: stats.truncnorm.ppf(level, -np.inf, -centre / sd, centre, sd)
+        name: _negative_quantile(level, centre, sd)
         for name, level in ({"elasticity": 0.5} | INTERVAL).items()
     }
     real = ensemble.graph.real

@@ -10,7 +10,7 @@ from models.icdn.history import History
 from models.icdn.network import Context
 from models.icdn.pooled import Pooled
 from models.icdn.rivals import Graph
-from models.icdn.surface import Array, Prices, basis
+from models.icdn.surface import Array, Basis, Prices, basis
 from models.icdn.tokens import Tokens
 
 _RECENT_DAYS = 182
@@ -18,16 +18,9 @@ _RECENT_DAYS = 182
 
 class Batch(NamedTuple):
     context: Context
-    log_price: Array  # [row, slot]
-    knots: Array  # [row, slot, 2]
-    index: Array  # [row]
+    prices: Prices
     units: Array  # [row]
     variance: Array  # [row]
-
-    @property
-    def prices(self) -> Prices:
-        own = basis(self.log_price[:, 0], self.knots[:, 0])
-        return Prices(own, basis(self.log_price[:, 1:], self.knots[:, 1:]), self.index)
 
 
 @dataclass(frozen=True)
@@ -53,11 +46,13 @@ class Samples:
             start=np.column_stack(start),
             earned=np.column_stack([tokens.earned_price.take(around), tokens.earned_index.take(cells)]),
         )
+        # The basis needs no gradient, and compiling it into the training step would take a third longer.
+        knots = history.knots.take(slots, axis=0).astype(np.float32)
+        bases = basis(history.log_price.take(around).astype(np.float32), knots)
+        own, rivals = (Basis(*(part[:, slot] for part in bases)) for slot in (0, slice(1, None)))
         return Batch(
             context,
-            log_price=history.log_price.take(around),
-            knots=history.knots.take(slots, axis=0),
-            index=history.index.take(cells),
+            prices=Prices(own, rivals, history.index.take(cells)),
             units=history.units.take(cells),
             variance=self.pooled.variance + tokens.doubt.take(cells),
         )

@@ -29,7 +29,7 @@ def basis(log_price: Array, knots: Array) -> Basis:
     xp = log_price.__array_namespace__()
     reach = log_price[..., None] / knots
     r = xp.clip(reach, 0, 1)
-    value = knots * (r**3 * (1 - r / 2) + xp.maximum(reach - 1, 0))
+    value = knots * (r**2 * (r - r**2 / 2) + xp.maximum(reach - 1, 0))
     slope = r**2 * (3 - 2 * r)
     curvature = 6 * r * (1 - r) / knots
 

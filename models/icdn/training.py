@@ -7,6 +7,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import optax
+from jax.flatten_util import ravel_pytree
 
 from models.curves import Codes
 from models.icdn import counts
@@ -16,7 +17,8 @@ from models.icdn.samples import Batch, Samples
 from models.icdn.surface import Array, Surface
 
 BATCH = 256
-_READ_BATCH = 2048
+_READ_BATCH = 1024
+_CHECK_ROWS = 4096
 _CHECKS = 6
 _RATE = 4e-3
 _DECAY = 1.0
@@ -47,8 +49,10 @@ def loss(network: Network, batch: Batch) -> Array:
 
 @jax.jit
 def _step(network: Network, state: Any, batch: Batch, rate: Array) -> tuple[Network, Any]:
-    direction, state = _ADAM.update(jax.grad(loss)(network, batch), state)
-    return jax.tree.map(lambda w, d: w - rate * (d + _DECAY * w), network, direction), state
+    """Adam runs on one flat vector, which compiles much sooner than a copy of it for each array."""
+    weights, unflatten = ravel_pytree(network)
+    direction, state = _ADAM.update(ravel_pytree(jax.grad(loss)(network, batch))[0], state)
+    return unflatten(weights - rate * (direction + _DECAY * weights)), state
 
 
 @jax.jit
@@ -62,11 +66,9 @@ def log_demand(network: Network, batch: Batch) -> Array:
     return surfaces(network, batch)[1]
 
 
-@jax.jit
-def by_head(network: Network, batch: Batch) -> Array:
-    """[row, 1 + HEADS] log demand with no head, then with each head alone."""
-    trusts = jnp.eye(HEADS + 1, HEADS, -1)
-    return jax.vmap(lambda trust: network.scaled(trust)(batch.context).log_demand(batch.prices))(trusts).T
+def by_head(network: Network, batch: Batch) -> list[Array]:
+    """Log demand with no head, then with each of the HEADS alone."""
+    return [log_demand(network.scaled(trust), batch) for trust in np.eye(HEADS + 1, HEADS, -1, np.float32)]
 
 
 @jax.jit
@@ -93,7 +95,7 @@ def train(
     rng: np.random.Generator,
 ) -> Network:
     """AdamW on `cells`, taking `graphs` in turn. Returns the weights that did best on `held_out`."""
-    held_out = rng.permutation(held_out)[: 2 * _READ_BATCH]
+    held_out = rng.permutation(held_out)[:_CHECK_ROWS]
     check = samples.batch(held_out, graphs[0])
 
     def misfit(network: Network) -> float:
@@ -101,7 +103,8 @@ def train(
         return float(counts.misfit(check.units, predicted.astype(float), check.variance).sum())
 
     best, least = network, misfit(network)
-    state = jax.tree.map(np.asarray, _ADAM.init(network))
+    flat = np.concatenate([np.ravel(weights) for weights in jax.tree.leaves(network)])
+    state = jax.tree.map(lambda leaf: np.zeros(leaf.shape, leaf.dtype), jax.eval_shape(_ADAM.init, flat))
     order = np.resize(rng.permutation(cells), (steps, BATCH))
     for step, rows in enumerate(order, 1):
         rate = _RATE * min(step / 20, 1, 1.5 * (1 - step / steps) + 0.02)
