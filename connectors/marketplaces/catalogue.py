@@ -1,4 +1,4 @@
-"""Finding a SKU's listing and writing its price, the same for every marketplace."""
+"""Finding a SKU's listing, the same for every marketplace."""
 
 from abc import ABC, abstractmethod
 from collections import defaultdict
@@ -9,14 +9,11 @@ from decimal import Decimal
 from typing import ClassVar, Generic, TypeVar
 
 from connectors.base import Rules
-from connectors.errors import ConnectorError, NotPermitted, TryLater
-from connectors.marketplaces.errors import NOT_AVAILABLE, Locked, Refused, Unanswered, expected_replies
-from connectors.marketplaces.paging import chunks
+from connectors.marketplaces.errors import NOT_AVAILABLE, Refused
 from connectors.marketplaces.session import Session
-from connectors.records import Listing, WriteOutcome, WriteResult
+from connectors.records import Listing
 
 _BY_ID = "id:"
-_MOST_SILENCES = 3  # unanswered writes in a row, after which the rest wait for the next round
 _INDEX_LIFE = timedelta(hours=1)
 
 
@@ -55,7 +52,7 @@ class Catalogue(ABC, Generic[V]):
         self.shared_skus: list[str] = []  # each on several variations, when the shop was last read
         self._products_of_sku: dict[str, set[str]] = {}
         self._skus_of_product: dict[str, dict[str, str]] = {}  # product -> variation ID -> SKU
-        self._shown: dict[str, tuple[Decimal, Decimal]] = {}  # the prices on which the caller decides
+        self.shown: dict[str, tuple[Decimal, Decimal]] = {}  # the prices on which the caller decides
         self._indexed_at: datetime | None = None
         self._categories: dict[str, str] | None = None
 
@@ -90,9 +87,9 @@ class Catalogue(ABC, Generic[V]):
     def listings(self, skus: Collection[str] | None) -> list[Listing]:
         found = [
             first.listing if not others else replace(first.listing, locked=True)
-            for first, *others in self._find(skus).values()
+            for first, *others in self.find(skus).values()
         ]
-        self._shown |= {listing.sku: (listing.price, listing.list_price) for listing in found}
+        self.shown |= {listing.sku: (listing.price, listing.list_price) for listing in found}
         return found
 
     def products(self) -> Mapping[str, Mapping[str, str]]:
@@ -117,74 +114,7 @@ class Catalogue(ABC, Generic[V]):
                 code = self.products().get(product, {}).get(variation)
         return sku_of(code, product, variation)
 
-    def write_prices(self, prices: Mapping[str, Decimal]) -> list[WriteResult]:
-        found = self._find(prices)
-        results: dict[str, WriteResult] = {}
-        groups: dict[Hashable, list[tuple[V, Decimal]]] = defaultdict(list)
-        for sku, price in prices.items():
-            if objection := self._objection(found.get(sku, []), price):
-                results[sku] = _failure(sku, objection)
-            else:
-                variation = found[sku][0]
-                self._shown.pop(sku, None)
-                groups[self.write_group(variation)].append((variation, price.quantize(self.rules.price_step)))
-
-        calls = [chunk for group in groups.values() for chunk in chunks(group, self.skus_per_write)]
-        results |= {result.sku: result for result in self._send_all(calls)}
-        return [results[sku] for sku in prices]
-
-    def _send_all(self, calls: list[list[tuple[V, Decimal]]]) -> Iterator[WriteResult]:
-        """A later result for a SKU replaces an earlier one. Raises only if nothing can have been written."""
-        stopped: ConnectorError | None = None
-        sent, silences = False, 0
-        while calls:
-            changes = calls.pop(0)
-            skus = [variation.listing.sku for variation, _ in changes]
-            failures: Mapping[str, ConnectorError]
-            try:
-                if stopped:
-                    raise stopped
-                with expected_replies():
-                    failures = self.send(changes)
-                silences = 0
-            except Refused as error:
-                if half := len(changes) // 2:  # one bad SKU can fail a whole call
-                    calls[:0] = changes[:half], changes[half:]
-                failures = dict.fromkeys(skus, error)
-            except NotPermitted as error:  # list prices and discounts have separate permissions
-                failures = dict.fromkeys(skus, Refused(str(error)))
-            except ConnectorError as error:
-                silences += 1
-                if not sent and not isinstance(error, Unanswered):
-                    raise
-                if silences >= _MOST_SILENCES or not isinstance(error, Unanswered):
-                    stopped = error
-                failures = dict.fromkeys(skus, error)
-            sent = True
-            for sku in skus:
-                failure = failures.get(sku)
-                yield _failure(sku, failure) if failure else WriteResult(sku, WriteOutcome.ACCEPTED)
-
-    def _objection(self, variations: list[V], price: Decimal) -> ConnectorError | None:
-        if not variations:
-            return Refused("The shop has no listing with this SKU.")
-        if len(variations) > 1:
-            return Refused(f"{len(variations)} variations share this SKU; give each a code of its own.")
-        listing, step = variations[0].listing, self.rules.price_step
-        if variations[0].barred:
-            return Locked(variations[0].barred)
-        # If a discount has just lapsed, a price meant for it would otherwise become the list price.
-        if self._shown.get(listing.sku) not in (None, (listing.price, listing.list_price)):
-            return TryLater("The price has changed since it was read.")
-        if listing.currency != self.session.shop.currency:
-            return Refused(f"The listing is in {listing.currency}, the shop in {self.session.shop.currency}.")
-        if not price.is_finite() or not 0 < price < 10**12 or price % step:
-            return Refused(f"{price} is not a price in steps of {step} {listing.currency}.")
-        if listing.price < listing.list_price <= price:
-            return Refused(f"A discount price must stay below the list price, {listing.list_price}.")
-        return None
-
-    def _find(self, skus: Collection[str] | None) -> dict[str, list[V]]:
+    def find(self, skus: Collection[str] | None) -> dict[str, list[V]]:
         """Each SKU's variations as they are now."""
         if skus is not None and not skus:
             return {}
@@ -231,8 +161,3 @@ def _by_sku(variations: Iterable[V]) -> dict[str, list[V]]:
 def _foremost(variations: list[V]) -> list[V]:
     """One on sale hides any withdrawn ones with the same code."""
     return [variation for variation in variations if variation.on_sale] or variations
-
-
-def _failure(sku: str, error: ConnectorError) -> WriteResult:
-    outcomes: dict[type, WriteOutcome] = {Locked: WriteOutcome.LOCKED, Refused: WriteOutcome.REFUSED}
-    return WriteResult(sku, outcomes.get(type(error), WriteOutcome.UNKNOWN), str(error))

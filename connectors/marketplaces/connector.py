@@ -19,6 +19,7 @@ from connectors.marketplaces.marketing import Marketing
 from connectors.marketplaces.session import Session, ShopFacts
 from connectors.marketplaces.sync import OrderFeed, sync_orders
 from connectors.marketplaces.transport import Clock, Sleep
+from connectors.marketplaces.writing import write_prices
 from connectors.records import Listing, OrderBatch, Promotion, WriteResult
 
 
@@ -84,7 +85,7 @@ class ApiConnector:
 
     def write_prices(self, prices: Mapping[str, Decimal]) -> list[WriteResult]:
         with expected_replies():
-            return self._catalogue.write_prices(prices)
+            return write_prices(self._catalogue, prices)
 
     def close(self) -> None:
         self.session.api.transport.close()

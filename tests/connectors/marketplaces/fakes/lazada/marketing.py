@@ -4,9 +4,7 @@ from datetime import date
 
 from connectors.records import PromotionKind
 from tests.connectors.marketplaces.fakes.lazada.wire import api, milliseconds, numbered
-from tests.connectors.marketplaces.fakes.server import (
-    need,
-)
+from tests.connectors.marketplaces.fakes.server import need
 
 
 class Marketing:

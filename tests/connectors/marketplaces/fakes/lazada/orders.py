@@ -13,9 +13,7 @@ from tests.connectors.marketplaces.fakes.lazada.wire import (
     units,
     wall_time,
 )
-from tests.connectors.marketplaces.fakes.server import (
-    need,
-)
+from tests.connectors.marketplaces.fakes.server import need
 from tests.connectors.marketplaces.fakes.shop import BUYER_DETAILS, DAY, split
 
 

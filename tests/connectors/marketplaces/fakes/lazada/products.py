@@ -12,9 +12,7 @@ from tests.connectors.marketplaces.fakes.lazada.wire import (
     milliseconds,
     wall_time,
 )
-from tests.connectors.marketplaces.fakes.server import (
-    need,
-)
+from tests.connectors.marketplaces.fakes.server import need
 from tests.connectors.marketplaces.fakes.shop import DAY, Discount
 
 

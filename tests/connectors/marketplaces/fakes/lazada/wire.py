@@ -3,11 +3,7 @@
 from datetime import datetime
 
 from connectors.records import Status
-from tests.connectors.marketplaces.fakes.server import (
-    ApiError,
-    need,
-    route,
-)
+from tests.connectors.marketplaces.fakes.server import ApiError, need, route
 from tests.connectors.marketplaces.fakes.shop import ZONE
 
 STATUSES = {Status.PLACED: "ready_to_ship", Status.COMPLETED: "delivered", Status.CANCELLED: "canceled"}

@@ -3,16 +3,8 @@
 from datetime import datetime, timedelta
 
 from connectors.records import PromotionKind
-from tests.connectors.marketplaces.fakes.server import (
-    need,
-)
-from tests.connectors.marketplaces.fakes.shopee.wire import (
-    api,
-    ids,
-    numbered,
-    page,
-    times,
-)
+from tests.connectors.marketplaces.fakes.server import need
+from tests.connectors.marketplaces.fakes.shopee.wire import api, ids, numbered, page, times
 
 
 class Marketing:

@@ -1,8 +1,6 @@
 """The fake Shopee's orders, fees and returns."""
 
-from tests.connectors.marketplaces.fakes.server import (
-    need,
-)
+from tests.connectors.marketplaces.fakes.server import need
 from tests.connectors.marketplaces.fakes.shop import BUYER_DETAILS
 from tests.connectors.marketplaces.fakes.shopee.wire import STATUSES, WINDOW, api, ids, numbered, page
 

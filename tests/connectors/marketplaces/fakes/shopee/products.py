@@ -3,9 +3,7 @@
 from decimal import Decimal
 
 from connectors.records import PromotionKind
-from tests.connectors.marketplaces.fakes.server import (
-    need,
-)
+from tests.connectors.marketplaces.fakes.server import need
 from tests.connectors.marketplaces.fakes.shopee.wire import (
     DISCOUNT_ID,
     FLASH_ID,

@@ -1,10 +1,7 @@
 """How Shopee spells its routes, pages and values."""
 
 from connectors.records import Status
-from tests.connectors.marketplaces.fakes.server import (
-    need,
-    route,
-)
+from tests.connectors.marketplaces.fakes.server import need, route
 from tests.connectors.marketplaces.fakes.shop import DAY
 
 WINDOW = 15 * DAY

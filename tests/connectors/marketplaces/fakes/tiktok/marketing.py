@@ -5,17 +5,9 @@ from datetime import date, timedelta
 from decimal import Decimal
 
 from connectors.records import PromotionKind
-from tests.connectors.marketplaces.fakes.server import (
-    need,
-    route,
-)
+from tests.connectors.marketplaces.fakes.server import need, route
 from tests.connectors.marketplaces.fakes.shop import ZONE
-from tests.connectors.marketplaces.fakes.tiktok.wire import (
-    ACTIVITIES,
-    BAD_PARAMETER,
-    amount,
-    paged,
-)
+from tests.connectors.marketplaces.fakes.tiktok.wire import ACTIVITIES, BAD_PARAMETER, amount, paged
 
 
 class Marketing:

@@ -4,10 +4,7 @@ from decimal import Decimal
 from math import ceil
 
 from connectors.records import Status
-from tests.connectors.marketplaces.fakes.server import (
-    need,
-    route,
-)
+from tests.connectors.marketplaces.fakes.server import need, route
 from tests.connectors.marketplaces.fakes.shop import BUYER_DETAILS, DAY, split
 from tests.connectors.marketplaces.fakes.tiktok.wire import BAD_PARAMETER, STATUSES, paged
 

@@ -2,10 +2,7 @@
 
 from decimal import Decimal
 
-from tests.connectors.marketplaces.fakes.server import (
-    need,
-    route,
-)
+from tests.connectors.marketplaces.fakes.server import need, route
 from tests.connectors.marketplaces.fakes.tiktok.wire import paged
 
 

@@ -1,9 +1,7 @@
 """How TikTok Shop spells its routes, pages and values."""
 
 from connectors.records import Status
-from tests.connectors.marketplaces.fakes.server import (
-    need,
-)
+from tests.connectors.marketplaces.fakes.server import need
 
 CIPHER = "ROW_c1+ph/er=="
 STATUSES = {Status.PLACED: "AWAITING_SHIPMENT", Status.SHIPPED: "IN_TRANSIT"}
