@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 
 from models.attribution.fitting import attribute
-from models.attribution.result import Verdict
+from models.attribution.result import MOST_R_HAT, Verdict
 
 START = date(2025, 1, 1)
 LAGS = 14
@@ -79,6 +79,8 @@ def score(seed: int, habit: str) -> dict[str, object]:
     return {
         "second driver": habit,
         "peak within 2": abs(random["peak_lag"] - truth.peak_lag) <= 2,
+        "effect error": abs(random["effect"] / truth.effect - 1),
+        "converged": max(random["r_hat"], other["r_hat"]) < MOST_R_HAT,
         "effect covered": random["lower"] <= truth.effect <= random["upper"],
         "forecast covered": later.is_between(ahead["lower"], ahead["upper"]).mean(),
         "false changes": sum(not near(day, truth.changes) for day in found),
@@ -105,7 +107,7 @@ def main() -> None:
     parser.add_argument("--first-seed", type=int, default=0)
     parser.add_argument("--fred", type=Path, help="FRED-MD's date, UNRATE, CPIAUCSL, FEDFUNDS and INVEST")
     options = parser.parse_args()
-    pl.Config(tbl_formatting="MARKDOWN", tbl_cols=-1, tbl_width_chars=200, float_precision=2)
+    pl.Config(tbl_formatting="MARKDOWN", tbl_cols=-1, tbl_width_chars=200, float_precision=3)
 
     seeds = range(options.first_seed, options.first_seed + options.runs)
     runs = pl.DataFrame([score(seed, habit) for habit in HABITS for seed in seeds])
@@ -118,7 +120,7 @@ def main() -> None:
         result = attribute(
             fred_table(options.fred), "UNRATE", ["CPIAUCSL", "FEDFUNDS", "INVEST"], 24, horizon=4
         )
-        print(result.effects().select("driver", "effect", "lower", "upper", "verdict"))
+        print(result.effects().select("driver", "effect", "lower", "upper", "verdict", "r_hat"))
         print(f"Published for FEDFUNDS: {_PUBLISHED_FEDFUNDS}")
 
 

@@ -4,24 +4,22 @@ The data enter as a Gaussian summary whose size depends on drivers and lags alon
 compiles nothing new and costs the sampler nothing more.
 """
 
-from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 import numpyro
 import numpyro.distributions as dist
-from numpyro.infer.hmc import HMCState, hmc
-from numpyro.infer.util import constrain_fn, potential_energy
+from numpyro.infer.util import log_density
 
+from models.attribution.hamiltonian import Hamiltonian
 from models.curves import Floats
 
 WARM_UP = 120
 
 _FREE_STEPS = 30
 _FREE_SD = 0.2
-_MAX_TREE_DEPTH = 6
 
 
 class Evidence(NamedTuple):
@@ -34,17 +32,19 @@ class Evidence(NamedTuple):
 def model(evidence: Evidence) -> None:
     drivers, lags, _ = evidence.root.shape
     with numpyro.plate("drivers", drivers):
-        roughness = numpyro.sample("roughness", dist.LogNormal(-0.3, 0.6))
-        waves = numpyro.sample("waves", dist.Normal().expand([lags - 1]).to_event(1))
-        scale = numpyro.sample("scale", dist.LogNormal(0.0, 1.0))
+        roughness = jnp.exp(numpyro.sample("log_roughness", dist.Normal(-0.3, 0.6)))
+        waves = numpyro.sample("waves", dist.Normal(np.zeros(lags - 1)).to_event(1))
+        scale = jnp.exp(numpyro.sample("log_scale", dist.Normal()))
         effect = numpyro.sample("effect", dist.Normal(0.0, scale))
-    weights = numpyro.deterministic("weights", jax.nn.softmax(roughness[:, None] * waves @ _walk_basis(lags)))
-    mean = jnp.tensordot(effect[:, None] * weights, evidence.root)
-    numpyro.sample("target", dist.Normal(mean).to_event(1), obs=evidence.target)
+    weights = jax.nn.softmax(roughness[:, None] * waves @ _walk_basis(lags))
+    curves = numpyro.deterministic("curves", effect[:, None] * weights)
+    numpyro.sample(
+        "target", dist.Normal(jnp.tensordot(curves, evidence.root)).to_event(1), obs=evidence.target
+    )
 
 
 def _walk_basis(lags: int) -> Floats:
-    """Standard normals times this are a centred random walk. NUTS mixes faster on cosines than on steps."""
+    """Standard normals times this are a centred random walk. Cosines mix faster than steps."""
     frequency = np.pi * np.arange(1, lags)[:, None] / lags
     basis: Floats = (
         np.sqrt(2 / lags) * np.cos(frequency * (np.arange(lags) + 0.5)) / (2 * np.sin(frequency / 2))
@@ -52,26 +52,38 @@ def _walk_basis(lags: int) -> Floats:
     return basis
 
 
+def _energy(position: jax.Array, evidence: Evidence) -> tuple[jax.Array, jax.Array]:
+    rows = position.reshape(len(evidence.root), -1)
+    values = {
+        "effect": rows[:, 0],
+        "log_scale": rows[:, 1],
+        "log_roughness": rows[:, 2],
+        "waves": rows[:, 3:],
+    }
+    log_joint, sites = log_density(model, (evidence,), {}, values)
+    return -log_joint, sites["curves"]["value"]
+
+
 class Chain:
     """One step at a time, on evidence that changes between steps. Discard the first `WARM_UP` steps.
 
-    An effect has one sign over all its lags, so the wrong sign is a local mode that NUTS can't leave. The
-    first steps therefore fit each lag freely while the regimes settle, and NUTS starts from that curve.
+    An effect has one sign over all its lags, so the wrong sign is a local mode that is hard to leave. The
+    first steps therefore fit each lag freely while the regimes settle, and sampling starts from that curve.
     """
 
-    def __init__(self, seed: int) -> None:
-        self._seed, self._steps = seed, 0
-        self._state: HMCState | None = None
+    def __init__(self, rng: np.random.Generator) -> None:
+        self._rng, self._steps = rng, 0
+        self._sampler: Hamiltonian | None = None
 
     def step(self, evidence: Evidence) -> Floats:
         """A draw of each driver's effect at each lag, [driver, lag]."""
         self._steps += 1
         if self._steps <= _FREE_STEPS:
             return _free_curves(evidence)
-        if self._state is None:
-            self._state = _start(_position_near(_free_curves(evidence)), np.uint32(self._seed % 2**32))
-        self._state, curves = _step(self._state, evidence)
-        return np.asarray(curves, float)
+        if self._sampler is None:
+            start = _position_near(_free_curves(evidence))
+            self._sampler = Hamiltonian(_energy, start, WARM_UP - _FREE_STEPS, self._rng)
+        return self._sampler.step(evidence)
 
 
 def _free_curves(evidence: Evidence) -> Floats:
@@ -80,42 +92,10 @@ def _free_curves(evidence: Evidence) -> Floats:
     return np.linalg.solve(precision, root @ evidence.target).reshape(evidence.root.shape[:2]).astype(float)
 
 
-def _position_near(curves: Floats) -> dict[str, Floats]:
+def _position_near(curves: Floats) -> Floats:
     drivers, lags = curves.shape
     sign = np.sign((curves * np.abs(curves)).sum(1))
     kept = np.maximum(sign[:, None] * curves, 0)
     logits = np.log(kept + 0.1 * kept.max(1, keepdims=True) + 1e-9)
     waves = logits @ np.linalg.pinv(_walk_basis(lags))
-    return {
-        "effect": sign * kept.sum(1),
-        "waves": waves,
-        "roughness": np.zeros(drivers),
-        "scale": np.zeros(drivers),
-    }
-
-
-def _kernel(potential: Any, position: dict[str, jax.Array], key: jax.Array) -> tuple[HMCState, Any]:
-    init, sample = hmc(potential, algo="NUTS")
-    return init(
-        position, WARM_UP - _FREE_STEPS, step_size=0.05, max_tree_depth=_MAX_TREE_DEPTH, rng_key=key
-    ), sample
-
-
-@jax.jit
-def _start(position: dict[str, jax.Array], seed: jax.Array) -> HMCState:
-    """`_step` fills in the true energy, so any potential serves here."""
-    return _strongly_typed(_kernel(lambda z: z["effect"].sum(), position, jax.random.PRNGKey(seed))[0])
-
-
-@jax.jit
-def _step(state: HMCState, evidence: Evidence) -> tuple[HMCState, jax.Array]:
-    # A fresh state carries the energy and gradient under the new evidence.
-    fresh, sample = _kernel(partial(potential_energy, model, (evidence,), {}), state.z, state.rng_key)
-    state = sample(state._replace(potential_energy=fresh.potential_energy, z_grad=fresh.z_grad))
-    values = constrain_fn(model, (evidence,), {}, state.z, return_deterministic=True)
-    return _strongly_typed(state), values["effect"][:, None] * values["weights"]
-
-
-def _strongly_typed(state: HMCState) -> HMCState:
-    """A weak type that later turns strong would compile the step twice."""
-    return jax.tree.map(lambda leaf: jnp.asarray(leaf, jnp.result_type(leaf)), state)
+    return np.column_stack([sign * kept.sum(1), np.zeros((drivers, 2)), waves]).ravel()

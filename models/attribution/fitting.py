@@ -8,10 +8,12 @@ from threadpoolctl import threadpool_limits
 
 from models.attribution import audit
 from models.attribution.changes import find_changes
-from models.attribution.result import Attribution, Band
+from models.attribution.result import MOST_R_HAT, Attribution, Band
 from models.attribution.sampler import sample
 from models.attribution.series import prepare
 from models.errors import FitFailed
+
+_UNSETTLED = " Two runs of the sampler disagree on its size, so trust the interval less."
 
 
 def attribute(
@@ -33,9 +35,9 @@ def attribute(
     rows, scale = series.observed, series.outcome_sd
     # The matrices are small: extra BLAS threads only spin, and triple the time on a busy machine.
     with threadpool_limits(1, "blas"):
-        draws = sample(series, seed)
+        draws, r_hat = sample(series, seed)
     effect = draws.curves.sum(-1)
-    if not all(np.isfinite(values).all() for values in draws) or np.ptp(effect, axis=0).min() == 0:
+    if not all(np.isfinite(values).all() for values in (*draws, r_hat)):
         raise FitFailed(f"The model of {outcome} did not converge.")
 
     lagged, by_lag = series.lagged[:rows], draws.curves
@@ -66,10 +68,14 @@ def attribute(
         contribution=np.einsum("rdl,dl->rd", from_zero, by_lag.mean(0)),
         total_contribution=Band.of((by_lag * from_zero.sum(0)).sum(-1)),
         verdicts=tuple(verdict.value for verdict, _ in judged),
-        reasons=tuple(reason for _, reason in judged),
+        reasons=tuple(
+            reason + ("" if agreed else _UNSETTLED)
+            for (_, reason), agreed in zip(judged, r_hat < MOST_R_HAT, strict=True)
+        ),
         follows_p=follows,
         anticipates_p=anticipates,
         changes=find_changes(draws.begins, trend, dates[:rows]),
         later_dates=dates[rows:],
         later=Band.of(series.outcome_mean + scale * draws.forecast),
+        r_hat=r_hat,
     )

@@ -30,7 +30,7 @@ class Noise:
         return scaled
 
     def continuing(self, values: Floats) -> Floats:
-        return (values - self.persistence * np.roll(values, 1, axis=0)) / self.sd
+        return (values - self.persistence * _before(values)) / self.sd
 
     def whiten(self, values: Floats, starts: Codes) -> Floats:
         white = self.continuing(values)
@@ -45,7 +45,7 @@ class Noise:
 
 
 def draw_noise(rng: np.random.Generator, error: Floats, starts: Codes, most_persistence: float) -> Noise:
-    before = np.roll(error, 1)
+    before = _before(error)
     before[starts] = 0
     rho = np.minimum(_PERSISTENCE, most_persistence)
     curvature = before @ before - error[starts] @ error[starts]
@@ -62,18 +62,29 @@ def draw_spikes(
     share = rng.beta(_SPIKE_PRIOR[0] + count, _SPIKE_PRIOR[1] + rows - count)
     linked = np.ones(rows)
     linked[starts] = 0
-    linked_on = np.append(linked[1:], 0)
+    linked_on = _after(linked)
     weight = 1 + rho**2 * (linked + linked_on - 1)
     calm = noise.sd**2 / weight
     shrink = _SPIKE_SD**2 / (_SPIKE_SD**2 + calm)
+    prior_odds, sd = np.log(share / (1 - share)) + np.log1p(-shrink) / 2, np.sqrt(shrink * calm)
+    spikes = spikes.copy()
     # Given their neighbours, all even periods are independent, and so are all odd ones.
-    for parity in range(2):
+    for half in (slice(0, None, 2), slice(1, None, 2)):
         error = unexplained - spikes
-        gap = unexplained - rho * (linked * np.roll(error, 1) + linked_on * np.roll(error, -1)) / weight
-        log_odds = np.log(share / (1 - share)) + (np.log1p(-shrink) + shrink * gap**2 / calm) / 2
-        drawn = (rng.logistic(size=rows) < log_odds) * rng.normal(shrink * gap, np.sqrt(shrink * calm))
-        spikes = np.where(np.arange(rows) % 2 == parity, drawn, spikes)
+        gap = unexplained - rho * (linked * _before(error) + linked_on * _after(error)) / weight
+        log_odds = (prior_odds + shrink * gap**2 / (2 * calm))[half]
+        size = (shrink * gap)[half] + sd[half] * rng.normal(size=len(log_odds))
+        spikes[half] = (rng.logistic(size=len(log_odds)) < log_odds) * size
     return spikes
+
+
+def _before(values: Floats) -> Floats:
+    """Each row gets the one before; the first row's value means nothing."""
+    return np.concatenate([values[:1], values[:-1]])
+
+
+def _after(values: Floats) -> Floats:
+    return np.concatenate([values[1:], [0.0]])
 
 
 def pick(rng: np.random.Generator, log_weights: Floats) -> int:

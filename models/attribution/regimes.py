@@ -4,8 +4,10 @@ Levels, slopes and every way to place the breaks among a set of candidates are s
 Fearnhead's recursion (Exact and efficient Bayesian inference for multiple changepoint problems, 2006).
 """
 
+from functools import cache
+from math import comb, log
+
 import numpy as np
-from scipy.special import gammaln
 
 from models.attribution.noise import Noise, pick
 from models.curves import Codes, Floats
@@ -16,6 +18,7 @@ SHORTEST = 5
 _ODDS_OF_ONE_MORE = 0.6
 _RANDOM_CANDIDATES = 48
 _JUMP_CANDIDATES = 10
+_PRODUCTS = np.triu_indices(3)
 
 
 def trend_basis(time: Floats, starts: Codes, observed: int) -> Floats:
@@ -32,7 +35,7 @@ def draw_starts(rng: np.random.Generator, rest: Floats, time: Floats, noise: Noi
     # Candidates are the current breaks, the largest jumps and a random few. Weighting each break by
     # 1/chance keeps the draw exact.
     chance = np.full(rows, min(1.0, _RANDOM_CANDIDATES / rows))
-    chance[1 + np.argsort(np.abs(np.diff(rest)))[-_JUMP_CANDIDATES:]] = 1
+    chance[1 + np.argpartition(np.abs(np.diff(rest)), -_JUMP_CANDIDATES)[-_JUMP_CANDIDATES:]] = 1
     edges = np.union1d(np.flatnonzero(rng.random(rows) < chance), [*current, rows])
     evidence = _log_evidence(rest, time, noise, edges)
     evidence[:, :-1] -= np.log(chance[edges[:-1]])
@@ -43,27 +46,30 @@ def draw_starts(rng: np.random.Generator, rest: Floats, time: Floats, noise: Noi
         paths = reach[-1][:, None] + evidence
         best = paths.max(0)
         reach.append(best + np.log(np.exp(np.maximum(paths - best, -50)).sum(0)))
-    breaks = np.arange(MAX_REGIMES)
-    placements = gammaln(rows) - gammaln(breaks + 1) - gammaln(rows - breaks)
-    prior = breaks * np.log(_ODDS_OF_ONE_MORE) - placements
 
     chosen = [len(edges) - 1]
-    for earlier in reversed(range(pick(rng, np.array(reach)[:, -1] + prior))):
+    for earlier in reversed(range(pick(rng, np.array(reach)[:, -1] + _log_prior(rows)))):
         chosen.append(pick(rng, reach[earlier] + evidence[:, chosen[-1]]))
     starts: Codes = edges[[0, *chosen[:0:-1]]]
     return starts
 
 
+@cache
+def _log_prior(rows: int) -> Floats:
+    """Of one placement of each number of breaks."""
+    return np.array([n * log(_ODDS_OF_ONE_MORE) - log(comb(rows - 1, n)) for n in range(MAX_REGIMES)])
+
+
 def _log_evidence(rest: Floats, time: Floats, noise: Noise, edges: Codes) -> Floats:
     """[i, j]: the log marginal likelihood of one regime from edge i up to edge j."""
     columns = np.column_stack([np.ones(len(rest)), time, rest])
-    left, right = np.triu_indices(3)
-    opening, continuing = noise.opening(columns), noise.continuing(columns)
-    running = np.cumsum(continuing[:, left] * continuing[:, right], axis=0)
+    left, right = _PRODUCTS
+    opening, continuing = noise.opening(columns).T, noise.continuing(columns).T
+    running = np.cumsum(continuing[left] * continuing[right], axis=1)
     i, j = np.nonzero(edges - edges[:, None] >= SHORTEST)
     first, last = edges[i], edges[j] - 1
-    sums = (opening[:, left] * opening[:, right] - running)[first] + running[last]
-    count, t, y, tt, ty, yy = sums.T
+    sums = (opening[left] * opening[right] - running).take(first, axis=1) + running.take(last, axis=1)
+    count, t, y, tt, ty, yy = sums
 
     middle = (time[first] + time[last]) / 2
     level = count + 1

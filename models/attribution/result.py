@@ -11,6 +11,7 @@ from models import storage
 from models.curves import Floats
 
 AD_SPEND = "ad_spend"
+MOST_R_HAT = 1.05  # of an effect that counts as converged
 
 _VERSION = 1
 
@@ -72,6 +73,7 @@ class Attribution:
     changes: Changes
     later_dates: Dates
     later: Band
+    r_hat: Floats | None = None  # [driver]; older stored results have none
 
     def effects(self) -> pl.DataFrame:
         """A row for each driver. For revenue and ad spend, `effect` is the return on ad spend."""
@@ -88,6 +90,7 @@ class Attribution:
                 "follows_p": self.follows_p,
                 "anticipates_p": self.anticipates_p,
                 "reason": self.reasons,
+                "r_hat": self.r_hat,
             }
         )
 
@@ -126,9 +129,10 @@ class Attribution:
         return pl.DataFrame({"date": self.later_dates, **self.later.columns("mean")})
 
     def ad_lag_weights(self, driver: str = AD_SPEND) -> tuple[float, ...] | None:
-        """For MA-HCEM's ad control. None unless the effect is clearly positive and passed the audit."""
+        """For MA-HCEM's ad control. None unless the effect is converged, clearly positive and audited."""
         row = self.drivers.index(driver)
-        if self.verdicts[row] == Verdict.CONFOUNDED or self.effect.lower[row] <= 0:
+        converged = self.r_hat is not None and self.r_hat[row] < MOST_R_HAT
+        if not converged or self.verdicts[row] == Verdict.CONFOUNDED or self.effect.lower[row] <= 0:
             return None
         return tuple(self.weights.mean[row].tolist())
 

@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+from dataclasses import replace
 from datetime import timedelta
 
 import numpy as np
@@ -11,9 +12,9 @@ from polars.testing import assert_frame_equal
 
 from benchmarks.attribution import LAGS, fred_table, plant
 from connectors.simulated import Scenario, simulate
-from models.attribution import carry_over
+from models.attribution import hamiltonian
 from models.attribution.fitting import attribute
-from models.attribution.result import Attribution
+from models.attribution.result import MOST_R_HAT, Attribution
 from models.attribution.shop import attribute_shop
 from models.errors import NotEnoughData
 
@@ -52,6 +53,13 @@ def test_a_driver_that_chases_the_outcome_is_confounded_and_feeds_nothing(result
     assert result.ad_lag_weights("other") is None
 
 
+def test_an_effect_feeds_nothing_without_evidence_that_it_converged(result):
+    assert result.effects()["r_hat"].max() < MOST_R_HAT
+    assert replace(result, r_hat=np.full(2, 1.2)).ad_lag_weights("random") is None
+    older = Attribution.from_bytes(replace(result, r_hat=None).to_bytes())
+    assert (older.ad_lag_weights("random"), older.effects()["r_hat"].null_count()) == (None, 2)
+
+
 def test_rows_without_an_outcome_are_forecast_from_their_drivers(result):
     ahead, later = result.forecast(), TRUTH.table[350:]
     assert ahead["date"].equals(later["date"])
@@ -72,13 +80,13 @@ def test_a_stored_result_loads_without_jax(result):
 
 
 def test_gaps_spikes_and_large_units_change_little_and_compile_nothing(result):
-    truth, compiled = plant(0, "flights", days=200), carry_over._step._cache_size()
+    truth, compiled = plant(0, "flights", days=200), hamiltonian._trajectory._cache_size()
     row = pl.int_range(pl.len())
     table = truth.table.with_columns(pl.col("sales") * pl.when(row % 50 == 30).then(5e6).otherwise(1e6))
     found = attribute(table.filter(~row.is_between(100, 103)).reverse(), "sales", DRIVERS, LAGS)
     assert found.effects()["effect"][0] == pytest.approx(truth.effect * 1e6, rel=0.35)
     assert len(found.change_points()) <= len(truth.changes)
-    assert carry_over._step._cache_size() == compiled
+    assert hamiltonian._trajectory._cache_size() == compiled
 
 
 @pytest.mark.parametrize(
