@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from agent.context import Agent
 from agent.credentials import connector_for
-from agent.services import pauses
+from agent.services import pauses, slow_models
 from agent.shop import Shop
 from connectors.errors import ConnectorError, NotPermitted, PauseShop
 from connectors.marketplaces.catalogue import is_uncoded
@@ -46,6 +46,8 @@ def diagnose(agent: Agent, shop_id: str) -> Iterator[Finding]:
         stopped = pauses.shop_pauses(db, shop)
     for reason in stopped.values():
         yield Finding("writes", Verdict.NOTE, f"Paused. {reason}")
+    if verdict := slow_models.cross_effects_verdict(agent, shop_id):
+        yield Finding("rivals", Verdict.NOTE, verdict)
     try:
         connector = connector_for(agent, shop)
         if connector is None:

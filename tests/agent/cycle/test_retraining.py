@@ -1,11 +1,13 @@
 from datetime import UTC, datetime, time, timedelta
 
+import numpy as np
 import polars as pl
 import pytest
 
 from agent.cycle import retraining
 from agent.daemon import Daemon
 from agent.services import estimates, import_log, imports, shops, slow_models
+from agent.services.diagnosis import diagnose
 from agent.services.slow_models import ATTRIBUTION, ICDN
 from models.errors import FitFailed, NotEnoughData
 from models.icdn.contest import Rivals
@@ -55,7 +57,7 @@ def test_icdn_is_retrained_every_four_weeks_and_steers_prices_only_after_winning
     add_through(100)
     retrain_all(world)
     assert slow_models.demand_map(world.agent, SHOP).warm and uses_icdn()
-    assert "forecast better than" in slow_models.cross_effects_verdict(world.agent, SHOP)
+    assert "forecast better than" in next(diagnose(world.agent, SHOP)).detail
 
     def fail(*_):
         raise FitFailed("no luck")
@@ -92,3 +94,33 @@ def test_the_daemon_retrains_by_itself(file_shop, monkeypatch):
         daemon.stop()
     with pytest.raises(NotEnoughData, match="more, please"):
         slow_models.demand_map(file_shop.agent, SHOP)
+
+
+@pytest.mark.system
+def test_a_retrained_ad_model_gives_its_lag_weights_to_the_next_fit(tmp_path):
+    world = World(tmp_path, by_api=False)
+    shops.create_shop(world.agent, SHOP, ANA, seed=1, currency="THB")
+    rng, days = np.random.default_rng(0), 150
+    spend = rng.gamma(2, 100, days).round(2)
+    dates = [world.clock.now.date() - timedelta(days - day) for day in range(days)]
+    sales = pl.concat(
+        pl.DataFrame({"date": dates, "sku": sku, "price": 100.0, "ad_spend": spend / 2}).with_columns(
+            units=rng.poisson(30 + 0.1 * np.convolve(spend, [0, 0.2, 0, 0.8])[:days])
+        )
+        for sku in ("TEA", "MUG")
+    )
+
+    def weights_in_use():
+        return estimates.fit_of(world.agent, SHOP).posterior.context.ad_lag_weights
+
+    world.add(sales.filter(pl.col("date") < dates[-2]), "first.csv")
+    world.cycle()
+    retraining.retrain(world.agent, SHOP, ATTRIBUTION, Inline())
+    learned = slow_models.attribution(world.agent, SHOP).ad_lag_weights()
+    assert (np.argmax(learned), weights_in_use()) == (3, ())
+
+    for day in dates[-2:]:  # the second day is forecast from a posterior stored with the weights
+        world.add(sales.filter(date=day), f"{day}.csv")
+        world.cycle()
+        assert weights_in_use() == learned
+    assert estimates.fit_of(world.agent, SHOP).posterior.report.warm
