@@ -49,7 +49,7 @@ def plan_bundles(
 
     paying = np.flatnonzero(np.max(values, axis=0) > 0)
     best = np.argmax(values, axis=0)[paying]
-    gain = np.array(gains)[best, :, paying].T
+    gain = np.array(gains)[best, :, paying].T.astype(float)
     losses, taken = (gain < 0).mean(0).tolist(), np.array(take_up)[best, paying].tolist()
     planned = [
         BundleOffer(curves.skus[at], *offers[offer], *figures)

@@ -96,6 +96,9 @@ def sale(
     if as_json:
         session.print_json(plan)
         return
+    if not plan.lines:
+        session.say("No discount is likely to pay, or the floors allow none. Try --average-discount.")
+        return
     session.print_table(
         ("sku", "off", "price", "elasticity", "units", "gain a day"),
         (
