@@ -1,5 +1,7 @@
 """Times reading order lines, and building their panel, against a bare Polars read and group-by.
 
+Simulated lines are also written and read as a workbook, against Polars' own functions for that.
+
 python -m benchmarks.reading [--lines N]
 python -m benchmarks.reading FILE --map order_id=InvoiceNo --map sku=StockCode ...
 """
@@ -59,6 +61,21 @@ def compare(path: Path, mappings: list[str], repeats: int, out: Path) -> None:
         "read and build the panel": lambda: combine([read_file(path, options)]),
         "read, build and write": lambda: write_table(combine([read_file(path, options)]).panel, out),
     }
+    race(jobs, repeats)
+
+
+def compare_workbooks(lines: pl.DataFrame, repeats: int, out: Path) -> None:
+    print(f"\nA workbook of {lines.height:,} lines")
+    race(
+        {"Polars write_excel": lambda: lines.write_excel(out), "write": lambda: write_table(lines, out)},
+        repeats,
+    )
+    lines.write_excel(out)
+    race({"Polars read_excel": lambda: pl.read_excel(out), "read": lambda: read_file(out)}, repeats)
+
+
+def race(jobs: dict[str, Callable[[], object]], repeats: int) -> None:
+    """Ratios are to the first job."""
     best = {name: np.full(2, np.inf) for name in jobs}
     for _ in range(repeats):  # in turn, so that a busy moment slows all alike
         for name, job in jobs.items():
@@ -67,7 +84,7 @@ def compare(path: Path, mappings: list[str], repeats: int, out: Path) -> None:
             best[name] = np.minimum(best[name], np.array([time.perf_counter(), time.process_time()]) - start)
     print(f"{'best of ' + str(repeats):28}{'wall s':>8}{'ratio':>7}{'CPU s':>8}{'ratio':>7}")
     for name, seconds in best.items():
-        ratios = seconds / best["Polars read and group-by"]
+        ratios = seconds / next(iter(best.values()))
         print(f"{name:28}{seconds[0]:8.3f}{ratios[0]:7.2f}{seconds[1]:8.3f}{ratios[1]:7.2f}")
 
 
@@ -83,6 +100,10 @@ def main() -> None:
         if not arguments.file:
             write_table(wholesale_lines(arguments.lines), path)
         compare(path, arguments.map, arguments.repeats, Path(folder, "panel.csv"))
+        if not arguments.file:
+            compare_workbooks(
+                wholesale_lines(arguments.lines // 10), arguments.repeats, Path(folder, "lines.xlsx")
+            )
 
 
 if __name__ == "__main__":

@@ -69,6 +69,7 @@ def find_conflicts(lines: pl.DataFrame, aliases: Sequence[Alias] = ()) -> list[C
     ruled = _aliased(lines, aliases)
     things = (
         lines.with_columns(sku=ruled.fill_null(lines["sku"]), ruled=ruled.is_not_null())
+        .lazy()
         .filter(~IS_GIFT, pl.col("product_name").is_not_null(), pl.col("price").is_not_null())
         .group_by("sku", "product_name", pl.col("variation_name").fill_null(""))
         .agg(
@@ -79,6 +80,7 @@ def find_conflicts(lines: pl.DataFrame, aliases: Sequence[Alias] = ()) -> list[C
             lines=pl.len(),
         )
         .sort("first", "sku", *_NAMES)
+        .collect()
     )
     return [*_shared_codes(things), *_changed_codes(things)]
 

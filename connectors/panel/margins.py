@@ -26,7 +26,9 @@ def margin_facts(
     `voucher_rate`, `return_rate`, `gift_cost` for each paid unit, and whether it has `uncosted_gifts`.
     """
     sales = sort_lines(lines, aliases)
-    paid = sales.paid.sort("ordered_at", maintain_order=True)
+    paid = sales.paid.drop("product", "category", "in_bundle", "is_gift")
+    if not paid["ordered_at"].is_sorted():
+        paid = paid.sort("ordered_at", maintain_order=True)
     names = pl.col("product_name", "variation_name").last()
     facts = paid.group_by("sku").agg(
         names,

@@ -27,15 +27,25 @@ def offered_prices(grid: Grid, paid: pl.DataFrame) -> Floats:
     lines = _in_time_order(paid)
     bulk = lines["level"].is_in(_bulk_levels(lines).implode())
     parallel = lines["row"].is_in(rows_with_parallel_prices(lines.filter(~bulk)).implode())
-    likeliest = ("in_bundle", -pl.col("lines"), "fewest", "price")
-    simple = sightings(lines.filter(~bulk & ~parallel)).sort(likeliest).unique("cell", keep="first")
-    prices = grid.spread(simple, "price")
+    prices = _most_paid(grid, lines.filter(~bulk & ~parallel))
     if parallel.any():
         prices = np.fmax(prices, main_prices(grid, lines.filter(parallel)))
         turns = grid.spread(taking_turns(lines.filter(parallel & ~bulk)), "price")
         prices = np.where(np.isnan(turns), prices, turns)
     prices = _with_side_days(prices, lines["cell"])
     return np.where(prices == UNSURE, np.nan, prices)
+
+
+def _most_paid(grid: Grid, lines: pl.DataFrame) -> Floats:
+    """Most days have one price, so only the others are counted."""
+    mixed = lines.filter(_cell == _cell.shift(), _price != _price.shift())["cell"]
+    likeliest = ("in_bundle", -pl.col("lines"), "fewest", "price")
+    chosen = (
+        sightings(lines.filter(_cell.is_in(mixed.implode()))).sort(likeliest).unique("cell", keep="first")
+    )
+    prices = grid.spread(lines, "price")
+    prices.ravel()[chosen["cell"].to_numpy()] = chosen["price"].to_numpy()
+    return prices
 
 
 def _in_time_order(paid: pl.DataFrame) -> pl.DataFrame:

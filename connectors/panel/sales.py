@@ -27,7 +27,8 @@ class Sales:
 
 def sort_lines(lines: pl.DataFrame, aliases: Sequence[Alias]) -> Sales:
     """SKUs are resolved and money becomes floats, since what follows is statistics."""
-    lines = resolve_skus(lines, aliases).with_columns(pl.selectors.decimal().cast(pl.Float64))
+    lines = resolve_skus(lines, aliases).drop("line_id", "currency")
+    lines = lines.with_columns(pl.selectors.decimal().cast(pl.Float64))
     is_charge = pl.col("sku").is_in(_charge_codes(lines).implode())
     kinds = lines.select(
         (pl.col("status") == Status.CANCELLED.value).alias("cancelled"),
@@ -45,7 +46,8 @@ def sort_lines(lines: pl.DataFrame, aliases: Sequence[Alias]) -> Sales:
 
 def _charge_codes(lines: pl.DataFrame) -> pl.Series:
     """Codes named as charges, and those billed at a different amount nearly every time."""
-    amounts = lines.group_by("sku", "price").len().filter(pl.col("price") > 0)
+    levels = lines.select("sku", "price", level=pl.col("sku").hash().xor(pl.col("price").hash(1)))
+    amounts = levels.group_by("level").agg(pl.first("sku", "price"), pl.len()).filter(pl.col("price") > 0)
     codes = amounts.group_by("sku").agg(
         amounts=pl.len(),
         lines=pl.sum("len"),

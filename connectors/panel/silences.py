@@ -22,7 +22,9 @@ def shop_days(
     lines: pl.DataFrame, listed_days: pl.Series, covered: Sequence[tuple[date, date]], until: date | None
 ) -> tuple[pl.Series, pl.Series]:
     """The days on which the shop was observed, and those in between on which it wasn't."""
-    counts = lines.group_by("date").agg(orders=pl.col("order_id").hash().n_unique())
+    counts = (
+        lines.select("date", orders=pl.col("order_id").hash()).group_by("date").agg(pl.n_unique("orders"))
+    )
     ends = pl.concat([counts["date"], listed_days]).sort()
     if ends.is_empty():
         return ends, ends
