@@ -16,7 +16,7 @@ from models.icdn.contest import with_cross_effects
 from models.icdn.result import DemandMap
 
 ICDN, ATTRIBUTION = "icdn", "attribution"
-NOT_YET = "Not worked out yet. The daemon does it in a quiet moment once the shop has estimates."
+NOT_YET = "Not worked out yet. pricepilot does it in a quiet moment once the shop has estimates."
 
 Result = TypeVar("Result")
 

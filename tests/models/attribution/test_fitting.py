@@ -126,7 +126,7 @@ def test_a_shops_ad_lag_is_recovered_past_its_campaigns(advertising_shop):
 
 
 @pytest.mark.system
-@pytest.mark.xfail(strict=True, reason="Lags with no effect keep small positive weights, which add up to 4.9")
+@pytest.mark.xfail(strict=True, reason="Noise in the 11 spare lags makes it 4.9; least squares gives 5.3")
 def test_a_shops_return_on_ad_spend_is_recovered_past_its_campaigns(advertising_shop):
     assert advertising_shop.effects()["effect"][0] == pytest.approx(4, abs=0.8)
 
