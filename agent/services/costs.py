@@ -91,6 +91,8 @@ def add_voucher(
     amounts = [each for each in (tier.rate, tier.amount, tier.cap, tier.min_spend) if each is not None]
     if (tier.rate is None) == (tier.amount is None) or not all(a.is_finite() and a >= 0 for a in amounts):
         raise InputError("a voucher takes off either a rate or an amount, and no figure may be negative")
+    if max(amounts) >= LARGEST_PRICE:
+        raise InputError(f"{max(amounts)} is too large for a voucher")
     if tier.rate is not None and tier.rate >= 1:
         raise InputError(f"a voucher's rate is a share of the price, such as 0.1 for 10%, not {tier.rate}")
     with agent.changing(shop_id) as (db, shop):

@@ -91,7 +91,7 @@ def fill_template(
     marketplace, title, table, columns = _recognise(source.name, sheets)
     rows = _rows_by_sku(table, columns, today)
     edits: dict[tuple[int, int], Decimal] = {}
-    discounts, written, skipped = [], {}, {}
+    discounts, written, skipped, discounted = [], {}, {}, set(discounted)
     for sku, price in prices.items():
         if reason := _why_not(rows[sku], price):
             skipped[sku] = reason

@@ -17,6 +17,9 @@ group = typer.Typer(help="Edit and confirm costs, own limits and vouchers.", no_
 app.add_typer(group, name="costs")
 
 Amount = Annotated[Decimal | None, typer.Option(parser=session.amount, metavar="NUMBER")]
+Share = Annotated[
+    Decimal | None, typer.Option(parser=session.amount, metavar="SHARE", help="Of the price: 0.12 for 12%.")
+]
 DAY_FORMAT = ["%Y-%m-%d"]
 
 
@@ -25,7 +28,7 @@ def set_(
     sku: str,
     shop: session.OneShop = None,
     cost: Amount = None,
-    fee_rate: Amount = None,
+    fee_rate: Share = None,
     order_fee: Amount = None,
     min_price: Amount = None,
     max_price: Amount = None,
@@ -83,7 +86,7 @@ def add_voucher(
     start: Annotated[
         datetime | None, typer.Option("--from", formats=DAY_FORMAT, help="Its first day.")
     ] = None,
-    rate: Amount = None,
+    rate: Share = None,
     amount: Amount = None,
     cap: Amount = None,
     min_spend: Amount = None,

@@ -43,6 +43,8 @@ def add_files(
                 session.say(import_log.describe(imports.summarise(read_file(path, options))))
             return
         shops.ensure_shops(agent, shop or DEFAULT_SHOP)
+        if known:
+            session.say(f"Created the shop {shop}, beside {', '.join(known[:20])}.")
     agent, shop = session.open_shop(config, shop)
     for path in files:
         read = (
