@@ -8,7 +8,7 @@ import polars as pl
 from sqlalchemy import insert, select, update
 
 from agent.context import Agent
-from agent.services import experiments, identity, imports, operators, suggestions, tokens
+from agent.services import experiments, identity, import_log, imports, operators, suggestions, tokens
 from agent.services.suggestions import Filter
 from agent.store import tables as t
 from agent.store.database import among
@@ -16,7 +16,7 @@ from benchmarks.console.made_up import ACTOR
 from benchmarks.console.stopwatch import Stopwatch, Timing
 from benchmarks.console.stores import COSTS, ORDERS, SHOP, console, open_store, upload
 from connectors.files.writing import table_bytes
-from connectors.panel.identity import Conflict
+from connectors.panel.aliases import Conflict
 
 PASSWORD = "mango sticky rice"
 READS = """
@@ -72,9 +72,7 @@ def _bulk(watch: Stopwatch) -> None:
         if outcome["refused"]:
             raise RuntimeError(f"Refused: {next(iter(outcome['refused'].values()))}")
         ids = offer_again(watch.agent, ids)
-    watch.act(
-        "POST /queue/decide", "approve all", data={"verdict": "approve", "ids": " ".join(map(str, ids))}
-    )
+    watch.act("POST /queue/decide", "reject all", data={"verdict": "reject", "ids": " ".join(map(str, ids))})
     offer_again(watch.agent, ids)
 
 
@@ -151,7 +149,7 @@ def _settings(watch: Stopwatch) -> None:
 
 def _codes(watch: Stopwatch) -> None:
     agent, sku = watch.agent, str(watch.values["sku"])
-    merge, split = {"old": "OLD", "into": sku}, {"code": sku, "new_sku": "NEW", "variation_name": "Large"}
+    merge, split = {"old": sku, "into": "RENAMED"}, {"code": sku, "new_sku": "NEW", "variation_name": "Large"}
     watch.act("POST /api~/aliases/merge", json=merge)
     watch.act("POST /api~/aliases/split", json=split)
     watch.act("POST ~/identity/merge", data=merge)
@@ -168,7 +166,7 @@ def _files(watch: Stopwatch, folder: Path) -> None:
     agent, year = watch.agent, (ORDERS, (folder / ORDERS).read_bytes())
 
     def newest(name: str) -> int:
-        return int(next(row.id for row in imports.listing(agent, SHOP) if row.name == name))
+        return int(next(row.id for row in import_log.listing(agent, SHOP) if row.name == name))
 
     watch.act("POST /api~/imports/{id}/undo", "a year", newest(ORDERS))
     watch.act("POST ~/files/preview", "a year", files={"files": year})

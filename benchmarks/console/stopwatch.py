@@ -15,7 +15,7 @@ from agent.web.app import create_app
 from benchmarks.console.made_up import ACTOR
 from benchmarks.console.stores import SHOP
 
-REPEATS, REPEAT_SECONDS = 5, 1.0
+REPEATS, REPEAT_SECONDS = 5, 1.5
 
 
 class Timing(NamedTuple):
@@ -43,7 +43,7 @@ class Stopwatch:
         self._browser.headers["x-csrf-token"] = token
 
     def read(self, request: str, note: str = "", **options: Any) -> httpx.Response:
-        """Sent again and again, for up to a second."""
+        """Sent again and again, for as long as `REPEATS` and `REPEAT_SECONDS` allow."""
         return self._time(request, note, REPEATS, options)
 
     def act(self, request: str, note: str = "", id: object = None, **options: Any) -> httpx.Response:

@@ -97,7 +97,7 @@ def test_settings_costs_vouchers_and_aliases(api, api_shop):
     voucher = ok(api.post(f"{HOME}/offers", json={"rate": "0.1", "last_day": last_day}))
     assert ok(api.get(f"{HOME}/offers"))[0]["id"] == voucher["id"]
     ok(api.delete(f"{HOME}/offers/{voucher['id']}"))
-    ok(api.post(f"{HOME}/aliases/merge", json={"old": "OLD", "into": sku}))
+    ok(api.post(f"{HOME}/aliases/merge", json={"old": sku, "into": "NEW"}))
     ok(api.delete(f"{HOME}/aliases/{ok(api.get(f'{HOME}/aliases'))[0]['id']}"))
     assert ok(api.get(f"{HOME}/offers")) == ok(api.get(f"{HOME}/aliases")) == []
 

@@ -54,7 +54,7 @@ def test_no_odd_query_breaks_a_route(app, api_shop):
 
 def test_text_that_cannot_be_stored_is_refused(app, api_shop):
     api, kind = script(app, "bot"), {"content-type": "application/json"}
-    body = json.dumps({"old": "\ud800", "into": "A"})
+    body = json.dumps({"old": api_shop.queue()[0].sku, "into": "\ud800"})
     assert api.post(f"/api{HOME}/aliases/merge", content=body, headers=kind).is_client_error
     assert not api_shop.rows(tables.aliases)
 
@@ -81,15 +81,12 @@ def test_a_review_past_the_limit_is_refused_and_a_pause_from_one_leads_to_the_qu
     assert "up to 1 suggestions" in mali.post("/queue/preview", data={"everything": "true"}).text
 
 
-@pytest.mark.parametrize("path", ["/queue", "/api/shops", "/healthz", "/metrics"])
-def test_a_store_that_is_down_is_named(app, api_shop, monkeypatch, path):
+def test_a_store_that_is_down_is_named(app, api_shop, monkeypatch):
     def refuse():
         raise StoreUnavailable("down")
 
-    clients = [signed_in(app, "mali")]
-    if path in ("/healthz", "/metrics"):
-        clients.append(visitor(app, client=("127.0.0.1", 1), base_url="http://localhost"))
+    mali, scraper = signed_in(app, "mali"), visitor(app, client=("127.0.0.1", 1), base_url="http://localhost")
     monkeypatch.setattr(api_shop.agent.store, "read", refuse)
-    for client in clients:
-        answer = client.get(path)
-        assert answer.status_code == 503 and re.search('not answering|"store":false', answer.text)
+    for answer in (mali.get("/queue"), mali.get("/api/shops"), scraper.get("/metrics")):
+        assert answer.status_code == 503 and "not answering" in answer.text
+    assert mali.get("/healthz").json() == {"scheduler": True, "store": False}

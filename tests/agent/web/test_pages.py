@@ -117,8 +117,8 @@ def test_costs_vouchers_and_codes_are_edited_with_blanks_left_blank(mali, api_sh
     assert "12.5% off" in submit(
         mali, f"{HOME}/vouchers", percent="12.5", last_day=today, skus=f"{sku}\r\n", **blank
     )
-    assert "OLD counts as" in submit(
-        mali, f"{HOME}/identity/merge", old="OLD", into=sku, since="", csrf_token="x"
+    assert f"{sku} counts as" in submit(
+        mali, f"{HOME}/identity/merge", old=sku, into="NEW", since="", csrf_token="x"
     )
 
 
