@@ -9,6 +9,7 @@ from isal import igzip
 
 from connectors.errors import InputError
 
+_SHEET_ROWS, _CELL_LETTERS = 1_048_575, 32_767
 # A spreadsheet set up for semicolons starts a new cell at each, and a new row inside quotation marks.
 _CELL_START = r"(^|[;\n\r])"
 # Apostrophes already there are matched too, so that the reader can always take off exactly one.
@@ -29,9 +30,7 @@ def _write(frame: pl.DataFrame, suffix: str, out: IO[bytes]) -> None:
         case ".gz":
             out.write(igzip.compress(table_bytes(frame, ".csv"), mtime=0))
         case ".xlsx":
-            from connectors.files.sheet_writing import write_workbook  # slow to load, and most runs write CSV
-
-            write_workbook(frame, out)
+            _write_workbook(frame, out)
         case ".parquet":
             frame.write_parquet(out)
 
@@ -64,6 +63,16 @@ def write_table(frame: pl.DataFrame, path: Path) -> None:
         draft.replace(target)
     finally:
         draft.unlink(missing_ok=True)
+
+
+def _write_workbook(frame: pl.DataFrame, out: IO[bytes]) -> None:
+    """Text is always written as text, so none of it becomes a formula or a link."""
+    import xlsxturbo  # slow to load, and most runs write CSV
+
+    if frame.height > _SHEET_ROWS:
+        raise InputError(f"{frame.height:,} rows are too many for a workbook. Write .csv or .parquet.")
+    frame = frame.with_columns(pl.col(pl.String).str.head(_CELL_LETTERS))
+    xlsxturbo.df_to_xlsx(frame, out, freeze_panes=True, column_widths={"_all": 18}, compression_level=1)
 
 
 def _write_csv(frame: pl.DataFrame, out: IO[bytes]) -> None:

@@ -9,7 +9,6 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from connectors.files import sheet_writing
 from connectors.files.writing import table_bytes, write_table
 from tests.connectors.files.samples import read
 
@@ -47,8 +46,7 @@ def test_no_formula_appears_where_a_spreadsheet_splits_at_semicolons(skus):
     assert not [cell for row in rows for cell in row if cell.strip().startswith(tuple("=+-@"))]
 
 
-def test_a_workbook_keeps_each_kind_of_value(monkeypatch):
-    monkeypatch.setattr(sheet_writing, "_ROWS_AT_ONCE", 2)
+def test_a_workbook_keeps_each_kind_of_value():
     row = {
         "text": " <b> & _x000D_ ",
         "whole": -3,
