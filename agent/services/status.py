@@ -1,7 +1,7 @@
 """How each shop stands, and what needs a person. Feeds `status`, the overview and the metrics."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 from datetime import date, datetime, timedelta
 from typing import Any
@@ -13,7 +13,7 @@ from agent.services import pauses
 from agent.services.catalogue import NOTICE, problems
 from agent.shop import ASSUMED_FEE_RATE, Shop
 from agent.store import tables as t
-from agent.store.database import Query, Record
+from agent.store.database import Query, Record, among
 
 DAY = timedelta(days=1)
 
@@ -67,12 +67,20 @@ class ShopStatus:
 
 
 def overview(agent: Agent, shops: Collection[str] | None = None) -> list[ShopStatus]:
+    return of_shops(agent, [shop for shop in agent.shops() if shops is None or shop.id in shops])
+
+
+def of_shop(agent: Agent, shop_id: str) -> ShopStatus:
+    return of_shops(agent, [agent.shop(shop_id)])[0]
+
+
+def of_shops(agent: Agent, shops: Collection[Shop]) -> list[ShopStatus]:
     """A fixed number of queries, however many shops there are."""
     counts: dict[str, dict[str, Any]] = defaultdict(dict)
     with agent.store.read() as db:
         for query in _counting(agent.clock()):
             shop_column = query.selected_columns.shop
-            query = query if shops is None else query.where(shop_column.in_(shops))
+            query = query.where(among(db, shop_column, (shop.id for shop in shops)))
             for row in db.execute(query.group_by(shop_column)).mappings():
                 counts[row["shop"]] |= {name: value for name, value in row.items() if name != "shop"}
         refused = _by_shop(db, select(t.dropped_files).where(t.dropped_files.c.refusal.is_not(None)))
@@ -88,18 +96,11 @@ def overview(agent: Agent, shops: Collection[str] | None = None) -> list[ShopSta
     return [status(*each) for each in with_pauses(agent, shops)]
 
 
-def of_shop(agent: Agent, shop_id: str) -> ShopStatus:
-    return overview(agent, [shop_id])[0]
-
-
-def with_pauses(agent: Agent, shops: Collection[str] | None) -> list[tuple[Shop, dict[t.PauseCause, str]]]:
+def with_pauses(agent: Agent, shops: Iterable[Shop]) -> list[tuple[Shop, dict[t.PauseCause, str]]]:
     """Each shop, and why its writes are stopped."""
-    query = select(t.shops).order_by(t.shops.c.id)
     with agent.store.read() as db:
-        rows = db.execute(query if shops is None else query.where(t.shops.c.id.in_(shops))).all()
         stops = _by_shop(db, select(t.pauses).filter_by(sku=pauses.EVERY))
-    chosen = [Shop(row, agent.config, agent.clock()) for row in rows]
-    return [(shop, pauses.causes(shop, stops[pauses.EVERY] + stops[shop.id])) for shop in chosen]
+    return [(shop, pauses.causes(shop, stops[pauses.EVERY] + stops[shop.id])) for shop in shops]
 
 
 def mode(shop: Shop) -> str:

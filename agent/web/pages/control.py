@@ -19,9 +19,9 @@ Text = Annotated[str, Form()]
 
 @router.get("/pauses")
 def pauses_page(visit: Viewer) -> Response:
-    agent, own = visit.agent, visit.operator.shops
-    sku_pauses = stops.standing_pauses(agent, own, of_skus=True)
-    return visit.page("pauses.html", standing=status.with_pauses(agent, own), sku_pauses=sku_pauses)
+    standing = status.with_pauses(visit.agent, visit.shops.values())
+    sku_pauses = stops.standing_pauses(visit.agent, visit.operator.shops, of_skus=True)
+    return visit.page("pauses.html", standing=standing, sku_pauses=sku_pauses)
 
 
 @router.post("/pause")

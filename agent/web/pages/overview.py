@@ -60,7 +60,7 @@ def by_currency(gains: Iterable[tuple[float, Shop]]) -> list[tuple[float, Shop]]
 
 @router.get("/")
 def overview_page(visit: Viewer) -> Response:
-    standing = status.overview(visit.agent, visit.operator.shops)
+    standing = status.of_shops(visit.agent, visit.shops.values())
     standing.sort(key=lambda each: (-each.counts.waiting_gain / each.shop.market.per_dollar, each.shop.name))
     urgency = {kind: place for place, kind in enumerate(NEXT_STEPS)}
     notices = [(each.shop, notice) for each in standing for notice in each.attention]
