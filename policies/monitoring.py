@@ -158,6 +158,8 @@ class Scorecard:
             if content["format"] != FORMAT:
                 raise ValueError(f"it has format {content['format']}, and this release reads {FORMAT}")
             days = content["days"] | {"date": [date.fromisoformat(day) for day in content["days"]["date"]]}
+            # Polars takes an array far faster than nested lists.
+            days["pit"] = pl.Series(np.array(days["pit"], int).reshape(-1, PIT_BINS)).arr.to_list()
             return cls(pl.DataFrame(days, schema=DAYS), pl.DataFrame(content["carry"], schema=CARRY))
         except (ValueError, KeyError, TypeError, pl.exceptions.PolarsError) as error:
             raise ValueError(f"The stored scorecard can't be read: {error}") from error

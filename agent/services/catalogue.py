@@ -78,7 +78,8 @@ def categories(agent: Agent, shop_id: str) -> list[str]:
 def recent_writes(
     agent: Agent, shop_id: str, sku: str | None = None, since: datetime | None = None, limit: int | None = 100
 ) -> list[Record]:
-    query = select(writes).filter_by(shop=shop_id).order_by(writes.c.id.desc()).limit(limit)
+    newest_first = writes.c.created_at.desc(), writes.c.id.desc()
+    query = select(writes).filter_by(shop=shop_id).order_by(*newest_first).limit(limit)
     if since is not None:
         query = query.where(writes.c.created_at >= since)
     with agent.reading(shop_id) as (db, _):

@@ -4,16 +4,17 @@ from collections.abc import Mapping
 from datetime import timedelta
 from decimal import Decimal
 
-from sqlalchemy import Connection, insert, or_, select
+from sqlalchemy import Connection, insert, select, union_all
 
 from agent.services import audit, intents, review
 from agent.shop import Shop
-from agent.store.database import among, update_each
-from agent.store.tables import Purpose, WriteState, skus, writes
+from agent.store.database import Record, among, update_each
+from agent.store.tables import OPEN_WRITES, Purpose, WriteState, skus, writes
 from policies.economics import plain
 
 # How long after it was given up a write may still turn out to have been applied. Downtime does not count.
 LATE_BY_API, LATE_BY_FILE = timedelta(days=1), timedelta(days=30)
+GIVEN_UP = (WriteState.BLOCKED, WriteState.FAILED, WriteState.VOID)
 
 
 def observe(db: Connection, shop: Shop, seen: Mapping[str, Decimal]) -> None:
@@ -31,18 +32,11 @@ def observe(db: Connection, shop: Shop, seen: Mapping[str, Decimal]) -> None:
     if not changed:
         return
 
-    lately = min(shop.now, shop.state.synced_at or shop.now) - (LATE_BY_API if shop.by_api else LATE_BY_FILE)
-    tried = select(writes).filter_by(shop=shop.id).order_by(writes.c.id)
-    tried = tried.where(
-        among(db, writes.c.sku, changed),
-        writes.c.state != WriteState.LIVE,
-        writes.c.sent_at.is_not(None),
-        or_(writes.c.settled_at.is_(None), writes.c.settled_at >= lately),
-    )
     landed = {
         write.sku: write
-        for write in db.execute(tried)
-        if write.price == seen[write.sku]
+        for write in _unconfirmed(db, shop)
+        if write.sku in changed
+        and write.price == seen[write.sku]
         and (not write.settled_at or write.sent_at >= known[write.sku].priced_at)
     }
     intents.mark_live(db, shop, list(landed.values()))
@@ -59,6 +53,14 @@ def observe(db: Connection, shop: Shop, seen: Mapping[str, Decimal]) -> None:
     told = [(sku, f"{plain(known[sku].price)} to {plain(seen[sku])}") for sku in by_person]
     audit.record_skus(db, shop, audit.AGENT, "price changed by a person", told)
     review.recheck(db, shop, changed)
+
+
+def _unconfirmed(db: Connection, shop: Shop) -> list[Record]:
+    """Writes that were sent and may yet show, oldest first."""
+    lately = min(shop.now, shop.state.synced_at or shop.now) - (LATE_BY_API if shop.by_api else LATE_BY_FILE)
+    sent = select(writes).filter_by(shop=shop.id).where(writes.c.sent_at.is_not(None))
+    given_up = sent.where(writes.c.state.in_(GIVEN_UP), writes.c.settled_at >= lately)
+    return list(db.execute(union_all(sent.where(writes.c.state.in_(OPEN_WRITES)), given_up).order_by("id")))
 
 
 def _end_uncovered_nudges(db: Connection, shop: Shop, list_prices: Mapping[str, Decimal]) -> set[str]:

@@ -200,8 +200,8 @@ def _insert(db: Connection, table: Table) -> sqlite.Insert | postgresql.Insert:
 
 def _configure_sqlite(connection: sqlite3.Connection, _record: object) -> None:
     connection.isolation_level = None
-    safety = f"busy_timeout={BUSY_SECONDS * 1000}", "journal_mode=WAL", "foreign_keys=ON"
-    for pragma in (*safety, "temp_store=MEMORY", "cache_size=-16000"):
+    waiting = f"busy_timeout={BUSY_SECONDS * 1000}"
+    for pragma in (waiting, "journal_mode=WAL", "foreign_keys=ON", "temp_store=MEMORY"):
         connection.execute(f"PRAGMA {pragma}")
 
 

@@ -352,8 +352,8 @@ writes = Table(
     Column("settled_at", Instant),
     Column("detail", Text),
     Index(None, "state", "shop", "settled_at"),
-    Index(None, "shop", "id"),
-    Index(None, "shop", "sku"),
+    Index(None, "shop", "sku", "state", "settled_at"),
+    Index(None, "shop", "created_at"),
     sqlite_autoincrement=True,
 )
 

@@ -1,4 +1,4 @@
-"""Indexes for the queue's filters, a SKU's audit entries and a shop's newest writes."""
+"""Indexes for the queue's filters, a SKU's audit entries and a shop's newest or open writes."""
 
 from alembic import op
 
@@ -12,4 +12,6 @@ def upgrade() -> None:
     op.create_index("ix_suggestions_ranked", "suggestions", ["state", "rank", "id", *filtered])
     op.drop_index("ix_audit_shop_sku_id", "audit")
     op.create_index("ix_audit_sku_shop_id", "audit", ["sku", "shop", "id"])
-    op.create_index("ix_writes_shop_id", "writes", ["shop", "id"])
+    op.drop_index("ix_writes_shop_sku", "writes")
+    op.create_index("ix_writes_shop_sku_state_settled_at", "writes", ["shop", "sku", "state", "settled_at"])
+    op.create_index("ix_writes_shop_created_at", "writes", ["shop", "created_at"])
