@@ -13,12 +13,13 @@ _COLOURS = {"ok": "green", "note": "cyan", "off": "yellow", "failed": "red"}
 @app.command()
 def doctor(
     shop: Annotated[str | None, typer.Argument(help="Every shop if left out.")] = None,
+    named: Annotated[str | None, typer.Option("--shop", help="The same, as other commands take it.")] = None,
     config: session.ConfigPath = session.DEFAULT_CONFIG,
 ) -> None:
     """Try each shop's connection and permissions. Writes no price; exits with 1 if something failed."""
     from agent.services.diagnosis import Verdict, diagnose
 
-    agent = session.open_agent(config)
+    agent, shop = session.open_agent(config), shop or named
     shops = [agent.shop(shop)] if shop else agent.shops()
     typer.echo(f"The settings in {config} and the store are in order.")
     if not shops:
