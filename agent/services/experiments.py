@@ -59,7 +59,8 @@ def draft(
     return stored
 
 
-def approve(agent: Agent, shop_id: str, plan_id: int, actor: str) -> None:
+def approve(agent: Agent, shop_id: str, plan_id: int, actor: str) -> date:
+    """Gives the day of its first nudges."""
     with agent.changing(shop_id) as (db, shop):
         plan = _find(db, shop, plan_id)
         if _state(plan, shop) != "draft":
@@ -69,6 +70,8 @@ def approve(agent: Agent, shop_id: str, plan_id: int, actor: str) -> None:
         db.execute(update(plans).filter_by(id=plan_id).values(approved_by=actor, approved_at=shop.now))
         audit.record(db, shop, actor, "experiment approved", f"plan {plan_id}, until {plan.ends}")
         shop.save(db, cycled_revision=None)
+    first: date = max(plan.starts, shop.today)
+    return first
 
 
 def stop(agent: Agent, shop_id: str, plan_id: int, actor: str) -> None:

@@ -21,7 +21,7 @@ def close_loop(agent: Agent, shop_id: str, actor: str, category: str | None = No
     """Let prices change without approval. The evidence is the whole shop's, also for one category."""
     with agent.changing(shop_id) as (db, shop):
         if not (checked := _gate(db, shop)).open:
-            missing = " ".join(check.detail for check in checked.checks if not check.passed)
+            missing = " ".join(dict.fromkeys(check.detail for check in checked.checks if not check.passed))
             wait = f" Expect to wait about {checked.wait_days} days." if checked.wait_days else ""
             raise InputError(f"{shop_id} is not ready for closed loop. {missing}{wait}")
         if stale := pauses.staleness(shop):

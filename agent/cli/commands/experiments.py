@@ -42,8 +42,8 @@ def approve(
     """Let the agent nudge prices under a drafted plan."""
     from agent.services import experiments
 
-    experiments.approve(*session.open_shop(config, shop), id_, session.actor())
-    session.say(f"Plan {id_} is approved.")
+    first_day = experiments.approve(*session.open_shop(config, shop), id_, session.actor())
+    session.say(f"Plan {id_} is approved. Its nudges begin with the first cycle from {first_day}.")
 
 
 @group.command()
