@@ -1,5 +1,6 @@
 """Every command as a new process, and every stage of a cycle, on a small shop and on a large one."""
 
+import re
 import resource
 import shlex
 import subprocess
@@ -14,7 +15,9 @@ from itertools import pairwise
 from pathlib import Path
 
 import polars as pl
+import typer
 
+from agent.cli import app
 from agent.config import Config
 from agent.context import Agent
 from agent.cycle.run import run_cycle
@@ -34,13 +37,16 @@ from connectors.simulated import Scenario, SimulatedConnector, order_lines, simu
 
 SHOP, SEED = "main", 77
 
-# In the order of a user's first week. `connect` and `doctor` wait on a marketplace, and `demo` never ends.
+UNTIMED = {"connect", "disconnect", "demo"}  # two wait on a marketplace, and one never ends
+
+# In the order of a user's first week. {said} is the last word printed, and {id} the last table's first id.
 COMMANDS = """
 --help
 init
 panel orders.csv --out panel.csv
 fit orders.csv --out elasticities.csv
 fit panel.csv --out elasticities.csv --report report.html
+fit panel.csv --model icdn --out elasticities.csv
 backtest panel.csv --from {fortnight} --out forecasts.csv
 attribute daily.csv --outcome revenue --drivers ad_spend --out effects.csv
 imports add orders.csv costs.csv --shop main
@@ -50,6 +56,7 @@ run --once
 run --once
 status
 skus
+doctor
 suggestions list
 suggestions list --search a --json
 suggestions export --pending --out queue.xlsx
@@ -57,6 +64,7 @@ promotions bundles
 promotions vouchers
 promotions sale
 promotions what-if {sku}={price}
+suggestions reject {id}
 suggestions approve --all
 suggestions export
 suggestions confirm
@@ -69,16 +77,29 @@ costs set {sku} --cost 1
 costs review
 costs confirm --all
 costs offers
+costs add-voucher --rate 0.05 --until {tomorrow}
+costs end-offer {said}
+imports add stranger.csv
+imports release 4
 imports list
 aliases conflicts
+aliases merge OLD {sku}
+aliases split {sku} NEW --variation large
 aliases list
+aliases remove 1
 audit
 pause
 resume
 rollback
 operators add ana
+operators add bo
+operators invite bo
+operators change bo --role viewer
 operators list
+operators remove bo
+tokens create ana --label script
 tokens list
+tokens revoke {id}
 backup store.backup
 restore store.backup
 imports undo 3
@@ -86,12 +107,21 @@ imports undo 3
 
 
 def commands(sizes: list[int]) -> None:
+    if untimed := [name for name in _names(typer.main.get_command(app)) if f"\n{name}" not in COMMANDS]:
+        sys.exit(f"Add to the list: {', '.join(untimed)}")
     columns = [list(_time_commands(skus)) for skus in sizes]
     headers = [f"{skus} SKUs: {what}" for skus in sizes for what in ("seconds", "CPU")]
     rows = [
         (row[0][0], *(figure for each in row for figure in each[1:])) for row in zip(*columns, strict=True)
     ]
     show(("command", *headers), rows)
+
+
+def _names(command: object, words: str = "") -> Iterator[str]:
+    for word, inner in getattr(command, "commands", {}).items():
+        yield from _names(inner, f"{words} {word}".strip())
+    if not hasattr(command, "commands") and words not in UNTIMED:
+        yield words
 
 
 def _time_commands(skus: int) -> Iterator[tuple[str, float, float]]:
@@ -102,10 +132,12 @@ def _time_commands(skus: int) -> Iterator[tuple[str, float, float]]:
     )
     best = panel.filter(pl.col("date") == pl.max("date")).sort("units").row(-1, named=True)
     named = {"fortnight": date.today() - 14 * DAY, "sku": best["sku"], "price": round(best["price"] * 1.02)}
+    named["tomorrow"] = date.today() + DAY
     with tempfile.TemporaryDirectory() as folder, chdir(folder):
         is_last = pl.col("date").dt.date() == pl.max("date").dt.date()
         lines.filter(~is_last).write_csv("orders.csv")
         lines.filter(is_last).write_csv("yesterday.csv")
+        lines.filter(is_last).with_columns(pl.col("sku", "order_id") + "X").write_csv("stranger.csv")
         panel.group_by("sku").agg(cost=pl.last("unit_cost"), fee_rate=pl.last("fee_rate")).write_csv(
             "costs.csv"
         )
@@ -120,6 +152,9 @@ def _time_commands(skus: int) -> Iterator[tuple[str, float, float]]:
                 print(
                     f"Failed on {skus} SKUs: {line}: {(done.stderr or done.stdout)[-300:]}", file=sys.stderr
                 )
+            named["said"] = done.stdout.rstrip(".\n").rpartition(" ")[2]
+            if first_row := re.match(r"id .*\n(\d+)", done.stdout):
+                named["id"] = first_row[1]
             yield line.partition(" --out")[0], time.perf_counter() - started, cpu
 
 
