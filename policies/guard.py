@@ -22,7 +22,6 @@ class Write:
     price: Decimal
     kind: WriteKind
     replaces: Decimal  # the price believed to be live
-    base: Decimal | None = None  # a new base price that goes live together with a nudge
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,10 +30,8 @@ class Breach:
     detail: str
 
 
-def check_writes(
-    writes: Iterable[Write], items: Sequence[Item], limits: Limits, pause: str | None = None
-) -> dict[str, Breach]:
-    """The writes that must not be made, by SKU. `items` is the whole shop; `pause` says why it is stopped.
+def check_writes(writes: Iterable[Write], items: Sequence[Item], limits: Limits) -> dict[str, Breach]:
+    """The writes that must not be made, by SKU. `items` is the whole shop.
 
     >>> from policies.economics import Costs
     >>> mug = Item("mug", Decimal(100), Costs(Decimal(50)))
@@ -51,7 +48,7 @@ def check_writes(
         elif write.sku in passed or write.sku in refused:
             passed.pop(write.sku, None)
             refused[write.sku] = Breach(Limit.VALID_PRICE, "Two prices were given for one SKU.")
-        elif breach := next(_own_breaches(write, by_sku[write.sku], limits, pause), None):
+        elif breach := next(_own_breaches(write, by_sku[write.sku], limits), None):
             refused[write.sku] = breach
         else:
             passed[write.sku] = write
@@ -81,10 +78,10 @@ def check_live(items: Iterable[Item], limits: Limits) -> dict[str, Breach]:
     return {sku: breach for sku, breach in found.items() if breach}
 
 
-def _own_breaches(write: Write, item: Item, limits: Limits, pause: str | None) -> Iterator[Breach]:
+def _own_breaches(write: Write, item: Item, limits: Limits) -> Iterator[Breach]:
     """Callers stop at the first breach, so each check may rely on those before it."""
-    price, base, money = write.price, write.base or item.price, limits.money
-    if not all(value.is_finite() and 0 < value < LARGEST_PRICE for value in (price, base)):
+    price, money = write.price, limits.money
+    if not all(value.is_finite() and 0 < value < LARGEST_PRICE for value in (price, item.price)):
         yield Breach(Limit.VALID_PRICE, f"{price} is not a price.")
     if write.replaces != item.live:
         yield Breach(Limit.PERSON, f"The price is now {money(item.live)}, not {money(write.replaces)}.")
@@ -98,8 +95,8 @@ def _own_breaches(write: Write, item: Item, limits: Limits, pause: str | None) -
                 yield breach
         return
 
-    if stop := pause or item.hold:
-        yield Breach(Limit.PAUSE, stop)
+    if item.hold:
+        yield Breach(Limit.PAUSE, item.hold)
     if doubt := item.cost_doubt:
         yield Breach(Limit.COST, doubt)
     if item.changes_today >= limits.max_changes_per_day:
@@ -111,10 +108,9 @@ def _own_breaches(write: Write, item: Item, limits: Limits, pause: str | None) -
     yield from _level_breaches(price, item, limits)
     yield from _too_far(Limit.DRIFT, price, item.anchor or item.price, limits)
     if write.kind is WriteKind.NUDGE:
-        yield from _too_far(Limit.NUDGE, price, base, limits)
-    new_base = price if write.kind is WriteKind.PRICE else base
-    if new_base != item.price and not _just_restores_margin(new_base, item, limits):
-        yield from _too_far(Limit.STEP, new_base, item.step_from or item.price, limits)
+        yield from _too_far(Limit.NUDGE, price, item.price, limits)
+    elif price != item.price and not _just_restores_margin(price, item, limits):
+        yield from _too_far(Limit.STEP, price, item.step_from or item.price, limits)
 
 
 def _level_breaches(price: Decimal, item: Item, limits: Limits) -> Iterator[Breach]:

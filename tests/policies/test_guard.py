@@ -10,9 +10,9 @@ from policies.limits import Limit, Limits
 from tests.policies.shops import WHOLE, item
 
 
-def refusal(subject, price, limits=WHOLE, kind=WriteKind.PRICE, pause=None, others=()):
+def refusal(subject, price, limits=WHOLE, kind=WriteKind.PRICE, others=()):
     write = Write(subject.sku, D(price), kind, subject.live)
-    breach = check_writes([write], [subject, *others], limits, pause).get(subject.sku)
+    breach = check_writes([write], [subject, *others], limits).get(subject.sku)
     return breach and breach.limit
 
 
@@ -67,8 +67,8 @@ def test_a_price_that_a_person_changed_wins(kind):
 
 def test_no_pause_or_pace_blocks_a_restore():
     stopped = item(cost=None, hold="Paused.", changes_today=9)
-    assert refusal(item(), "101", pause="Data is stale.") is Limit.PAUSE
-    assert refusal(stopped, "80", kind=WriteKind.RESTORE, pause="Data is stale.") is None
+    assert refusal(item(hold="Paused."), "101") is Limit.PAUSE
+    assert refusal(stopped, "80", kind=WriteKind.RESTORE) is None
 
 
 def test_a_restore_may_not_cut_to_a_loss_but_may_shrink_one():
@@ -76,11 +76,9 @@ def test_a_restore_may_not_cut_to_a_loss_but_may_shrink_one():
     assert refusal(item(cost=110), "104", kind=WriteKind.RESTORE) is None
 
 
-def test_a_nudge_is_measured_from_its_base_and_cannot_smuggle_in_a_step():
+def test_a_nudge_is_measured_from_its_base():
     assert refusal(item(live_price=D(95)), "105", kind=WriteKind.NUDGE) is None
     assert refusal(item(), "111", kind=WriteKind.NUDGE) is Limit.NUDGE
-    moved = Write("0", D(115), WriteKind.NUDGE, D(100), base=D(112))
-    assert check_writes([moved], [item()], WHOLE)["0"].limit is Limit.STEP
 
 
 def test_variations_keep_the_marketplace_ratio():
