@@ -161,7 +161,9 @@ def approve_within(
 
 def _ids(agent: Agent, wanted: Filter) -> Select[Any]:
     c, waiting = suggestions.c, wanted.state == SuggestionState.PENDING
-    conditions: list[ColumnElement[bool]] = [c.state == wanted.state]
+    # The ranked index holds only undecided rows, which are the waiting ones.
+    ranked = waiting and (wanted.shops is None or len(wanted.shops) != 1)
+    conditions: list[ColumnElement[bool]] = [c.decided_at.is_(None) if ranked else c.state == wanted.state]
     if wanted.shops is not None:
         # With several shops, walking the ranked index beats sorting all their rows, so hide the shop index.
         conditions.append((c.shop if len(wanted.shops) == 1 else c.shop + "").in_(wanted.shops))

@@ -17,6 +17,7 @@ from sqlalchemy import (
     MetaData,
     Table,
     Text,
+    text,
 )
 
 from agent.store.types import Instant, Money, Rate
@@ -302,8 +303,10 @@ suggestions = Table(
     Column("note", Text),
     Index(
         "ix_suggestions_ranked",
-        *("state", "rank", "id"),
-        *("shop", "expires_at", "search_text", "chance_of_loss", "price", "current_price"),  # to filter by
+        *("rank", "id", "search_text", "shop", "expires_at", "chance_of_loss", "price", "current_price"),
+        "decided_at",
+        sqlite_where=text("decided_at IS NULL"),
+        postgresql_where=text("decided_at IS NULL"),
     ),
     Index(None, "state", "decided_at", "id"),
     Index(None, "state", "shop", "rank", "id", "gain", "expires_at", "made_on"),

@@ -1,7 +1,7 @@
 """Writes, nudges, decisions and audit entries are kept for good, so no day's work may read them all."""
 
 from collections import Counter
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta
 
 import pytest
 from sqlalchemy import event, insert
@@ -14,7 +14,7 @@ COPIES = 1000  # of each row, for about eight years of nudges
 KEPT = {
     tables.writes: {"state": "live", "suggestion_id": None},
     tables.assignments: {"live": False},
-    tables.suggestions: {"state": "approved"},
+    tables.suggestions: {"state": "approved", "decided_at": datetime(2023, 1, 1, tzinfo=UTC)},
     tables.audit: {},
 }
 TIMES = {"at", "created_at", "decided_at", "sent_at", "settled_at", "ends_at", "first_day", "until_day"}

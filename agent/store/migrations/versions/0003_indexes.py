@@ -1,5 +1,6 @@
 """Indexes for the queue's filters, a SKU's audit entries and a shop's newest or open writes."""
 
+import sqlalchemy as sa
 from alembic import op
 
 revision = "0003"
@@ -8,8 +9,15 @@ down_revision = "0002"
 
 def upgrade() -> None:
     op.drop_index("ix_suggestions_ranked", "suggestions")
-    filtered = ["shop", "expires_at", "search_text", "chance_of_loss", "price", "current_price"]
-    op.create_index("ix_suggestions_ranked", "suggestions", ["state", "rank", "id", *filtered])
+    filtered = ["search_text", "shop", "expires_at", "chance_of_loss", "price", "current_price", "decided_at"]
+    waiting = sa.text("decided_at IS NULL")
+    op.create_index(
+        "ix_suggestions_ranked",
+        "suggestions",
+        ["rank", "id", *filtered],
+        sqlite_where=waiting,
+        postgresql_where=waiting,
+    )
     op.drop_index("ix_audit_shop_sku_id", "audit")
     op.create_index("ix_audit_sku_shop_id", "audit", ["sku", "shop", "id"])
     op.drop_index("ix_writes_shop_sku", "writes")
