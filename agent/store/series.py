@@ -5,11 +5,10 @@ million order lines go in or come out in under a second, with exact decimals, on
 """
 
 import io
-from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date
-from typing import Any
+from itertools import accumulate
 
 import polars as pl
 from sqlalchemy import ColumnElement, Connection, delete, func, insert, or_, select
@@ -35,9 +34,12 @@ class Series:
     def latest(self, frames: Sequence[pl.DataFrame]) -> pl.DataFrame:
         if len(frames) == 1:
             return frames[0]
-        numbered = [frame.with_columns(_part=at) for at, frame in enumerate(frames)]
-        newest = pl.col("_part") == pl.col("_part").max().over(self.key)
-        return pl.concat(numbered, how="diagonal_relaxed").filter(newest).drop("_part")
+        keys = pl.concat(frame.select(*self.key, _part=at) for at, frame in enumerate(frames))
+        newest = keys.select(pl.col("_part") == pl.col("_part").max().over(self.key)).to_series()
+        ends = accumulate(frame.height for frame in frames)
+        # Frame by frame, since most lose no row and so need no copy.
+        kept = (each.filter(newest[end - each.height : end]) for each, end in zip(frames, ends, strict=True))
+        return pl.concat(kept, how="diagonal_relaxed")
 
 
 SYNCED_ORDERS = Series("synced orders", key=("order_id",), time="ordered_at")
@@ -84,34 +86,33 @@ def drop_after(db: Connection, shop: str, series: Series, day: date) -> None:
         _merge(db, shop, series, month, until=day)
 
 
-def parts(db: Connection, shop: str, series: Series, since: date = date.min) -> list[pl.DataFrame]:
-    """A frame for each import, oldest first, with its rows from `since` on."""
-    return [pl.concat(frames) for frames in _grouped(db, shop, series, since, segments.c.import_id, {})]
+def parts(
+    db: Connection, shop: str, series: Series, since: date = date.min, **only: str
+) -> list[pl.DataFrame]:
+    """The rows from `since` on, oldest source first: a frame for each import, or else for each segment.
+
+    `only` picks rows by a column of the key.
+    """
+    query = select(segments.c.id, segments.c.import_id, segments.c.parquet).outerjoin(imports)
+    query = query.where(*_counted(shop, series), segments.c.last_day >= since).order_by(segments.c.id)
+    sources: dict[tuple[int | None, int], list[pl.LazyFrame]] = {}
+    for segment_id, import_id, data in db.execute(query):
+        rows = pl.scan_parquet(data).filter(series.day >= since, **only)
+        sources.setdefault((import_id, 0 if import_id else segment_id), []).append(rows)
+    return pl.collect_all(pl.concat(frames) for frames in sources.values())
 
 
 def read(
     db: Connection, shop: str, series: Series, since: date = date.min, **only: str
 ) -> pl.DataFrame | None:
-    """`only` picks rows by a column of the key."""
-    # A key stays in its month, so only a month of several segments has copies to drop.
-    months = [series.latest(frames) for frames in _grouped(db, shop, series, since, segments.c.month, only)]
-    return pl.concat(months, how="diagonal_relaxed") if months else None
+    frames = parts(db, shop, series, since, **only)
+    return series.latest(frames) if frames else None
 
 
 def last_day(db: Connection, shop: str, series: Series) -> date | None:
     query = select(func.max(segments.c.last_day)).select_from(segments.outerjoin(imports))
     day: date | None = db.scalar(query.where(*_counted(shop, series)))
     return day
-
-
-def _grouped(
-    db: Connection, shop: str, series: Series, since: date, by: ColumnElement[Any], only: Mapping[str, str]
-) -> Iterable[list[pl.DataFrame]]:
-    query = select(by, segments.c.parquet).select_from(segments.outerjoin(imports)).order_by(segments.c.id)
-    groups = defaultdict(list)
-    for group, data in db.execute(query.where(*_counted(shop, series), segments.c.last_day >= since)):
-        groups[group].append(pl.scan_parquet(data).filter(series.day >= since, **only).collect())
-    return groups.values()
 
 
 def _counted(shop: str, series: Series) -> list[ColumnElement[bool]]:

@@ -78,4 +78,8 @@ def test_an_orders_newest_copy_replaces_all_its_lines_through_compaction(agent):
         stored = series.read(db, SHOP, series.SYNCED_ORDERS)
         assert (stored.height, stored["price"].sum()) == (79, Decimal("8.1"))
         assert series.read(db, SHOP, series.SYNCED_ORDERS, date(2026, 2, 1)).height == 40
+        # A new time zone can move an order into another month.
+        moved = order(1, 2, Decimal("0.1")).with_columns(order_id=pl.lit("2"))
+        series.append(db, SHOP, series.SYNCED_ORDERS, moved)
+        assert series.read(db, SHOP, series.SYNCED_ORDERS).height == 79
         assert db.scalar(select(func.count()).select_from(tables.segments)) <= series.MAX_SEGMENTS_A_MONTH
