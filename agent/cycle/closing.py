@@ -77,11 +77,10 @@ def _is_learned(db: Connection, shop: Shop, day: date | None) -> bool:
     state = shop.state
     if (day, state.revision) != (state.closed_day, state.closed_revision):
         return False
-    if state.data_through is None:
-        return True
-    # A stored fit that has become unreadable, or a missing panel, is made again.
-    fit, panel_day = estimates.latest(db, shop), series.last_day(db, shop.id, series.LAST_PANEL)
-    return fit is not None and fit.through == state.data_through and panel_day is not None
+    # A stored fit that has become unreadable is made again.
+    return state.data_through is None or (
+        (fit := estimates.latest(db, shop)) is not None and fit.through == state.data_through
+    )
 
 
 def _panel_facts(panel: pl.DataFrame) -> pl.DataFrame:

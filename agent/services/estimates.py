@@ -50,13 +50,9 @@ def save(db: Connection, shop: Shop, fit: Fit, revision: int) -> None:
     db.execute(delete(posteriors).where(posteriors.c.id.in_(db.scalars(old).all())))
 
 
-def require_fit(db: Connection, shop: Shop) -> Fit:
-    return _newest(db, shop)[0]
-
-
 def fit_of(agent: Agent, shop_id: str) -> Fit:
     with agent.reading(shop_id) as (db, shop):
-        return require_fit(db, shop)
+        return _newest(db, shop)[0]
 
 
 def curves_of(agent: Agent, shop: Shop, posterior: Posterior, seed: int) -> DemandCurves:

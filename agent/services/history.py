@@ -15,9 +15,8 @@ from agent.store.tables import ImportState, Purpose, WriteState, aliases, assign
 from agent.store.types import Money
 from connectors.files.panels import merge_panels
 from connectors.panel.aliases import Alias
-from connectors.panel.build import build_panel
+from connectors.panel.build import build_panel, merged_codes
 from connectors.panel.lines import merge_lines
-from models.errors import NotEnoughData
 
 DAY = timedelta(days=1)
 KEY = ("date", "sku")
@@ -63,12 +62,18 @@ def order_lines(db: Connection, shop: Shop, since: date) -> pl.DataFrame:
 def sku_history(agent: Agent, shop_id: str, sku: str) -> pl.DataFrame:
     """One SKU's panel rows, with `mean`, `lower` and `upper` on the days that were forecast and scored."""
     with agent.reading(shop_id) as (db, shop):
-        if (rows := series.read(db, shop.id, series.LAST_PANEL, sku=sku)) is None:
-            raise NotEnoughData(f"{shop.id} has no history yet: give it some sales, and let a cycle run.")
+        rows = last_panel(db, shop, sku=sku)
         scored = series.read(db, shop.id, series.FORECASTS, window_start(db, shop), sku=sku)
     if scored is None:
         return rows
     return rows.join(scored.select(*KEY, "mean", "lower", "upper"), on=KEY, how="left", maintain_order="left")
+
+
+def last_panel(db: Connection, shop: Shop, **only: str) -> pl.DataFrame:
+    """As the last cycle built it, or built now if none has."""
+    if (stored := series.read(db, shop.id, series.LAST_PANEL, date.min, **only)) is not None:
+        return stored
+    return with_experiments(db, shop, load_history(db, shop).panel).filter(True, **only)
 
 
 def load_aliases(db: Connection, shop: Shop) -> list[Alias]:
@@ -128,7 +133,8 @@ def _nudged_days(db: Connection, shop: Shop, since: date) -> pl.DataFrame:
         size=pl.col("perturbation").cast(pl.Float64),
         date=pl.date_ranges(pl.col("first_day").str.to_date("%F"), until, closed="left"),
     )
-    return days.explode("date").drop_nulls("date").unique(KEY, keep="last")
+    by_day = merged_codes(days.explode("date").drop_nulls("date"), load_aliases(db, shop))
+    return by_day.unique(KEY, keep="last")
 
 
 def _looped_days(db: Connection, shop: Shop, since: date) -> pl.DataFrame:

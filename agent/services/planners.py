@@ -11,7 +11,6 @@ from agent.context import Agent
 from agent.services import history
 from agent.services.estimates import as_input_error, outlook
 from agent.shop import Shop
-from agent.store import series
 from connectors.panel.sales import sort_lines
 from models.segments import fit_segments
 from policies.limits import Item
@@ -63,8 +62,7 @@ def _orders_with_vouchers(db: Connection, shop: Shop) -> pl.DataFrame:
     """Each paid order's date and buyer, and the deepest voucher on offer to it."""
     since = history.window_start(db, shop)
     paid = sort_lines(history.order_lines(db, shop, since), history.load_aliases(db, shop)).paid
-    if (panel := series.read(db, shop.id, series.LAST_PANEL, since)) is None:
-        panel = history.load_history(db, shop).panel
+    panel = history.last_panel(db, shop)
     offered = panel.select(*history.KEY, voucher="voucher" if "voucher" in panel.columns else 0.0)
     return (
         paid.select("order_id", "sku", "buyer_key", date=pl.col("ordered_at").dt.date())

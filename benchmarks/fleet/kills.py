@@ -101,7 +101,7 @@ def _order_faults(db: Connection, shop: Shop, placed: pl.DataFrame) -> Iterator[
     have, want = (Counter(lines.select("order_id", "sku", "quantity").rows()) for lines in (stored, placed))
     if have != want:
         yield f"{shop.id}: {(want - have).total()} order lines lost, {(have - want).total()} too many"
-    if estimates.require_fit(db, shop).scorecard.days["date"].is_duplicated().any():
+    if estimates.latest(db, shop).scorecard.days["date"].is_duplicated().any():
         yield f"{shop.id}: a day was scored twice"
     if shop.state.data_through < shop.today - 2 * DAY:
         yield f"{shop.id}: learning stopped at {shop.state.data_through}"

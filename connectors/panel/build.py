@@ -41,15 +41,15 @@ def build_panel(
     snapshots: pl.DataFrame | None = None,
     promotions: Sequence[Promotion] = (),
     traffic: pl.DataFrame | None = None,
-    assignments: pl.DataFrame | None = None,
     costs: Iterable[Cost] = (),
     aliases: Sequence[Alias] = (),
     covered: Sequence[tuple[date, date]] = (),
     until: date | None = None,
     timezone: str = "UTC",
 ) -> BuiltPanel:
-    """`snapshots` (date, sku, price; stock, product, category) and `assignments` (date, sku, perturbation)
-    have a row for each SKU-day known. `covered` spans the imported files; `until` is the last complete day.
+    """`snapshots` (date, sku, price; stock, product, category) has a row for each SKU-day known.
+
+    `covered` spans the imported files, and `until` is the last complete day.
     """
     lines = lines.with_columns(_DATE)
     listings = _listings(snapshots, aliases)
@@ -74,17 +74,13 @@ def build_panel(
     columns |= offers_in_orders(grid, paid, sales.gifts)
     if promotions:
         columns = with_promotions(columns, grid, promotions, price, timezone)
-    if assignments is not None and assignments.height:
-        columns["perturbation"] = np.nan_to_num(
-            grid.spread(grid.place(_merged(assignments, aliases)), "perturbation")
-        )
     if traffic is not None and traffic.height:
-        columns |= _traffic(grid, _merged(traffic, aliases))
+        columns |= _traffic(grid, merged_codes(traffic, aliases))
     panel = _as_frame(grid, has_row, columns, is_listed, _sku_facts(grid, paid, listings, costs))
     return BuiltPanel(panel, sales.left_out, unobserved.to_list())
 
 
-def _merged(frame: pl.DataFrame, aliases: Sequence[Alias]) -> pl.DataFrame:
+def merged_codes(frame: pl.DataFrame, aliases: Sequence[Alias]) -> pl.DataFrame:
     """These rows carry no names, so only aliases of a whole code apply."""
     for alias in aliases:
         if (
@@ -105,7 +101,7 @@ def _listings(snapshots: pl.DataFrame | None, aliases: Sequence[Alias]) -> pl.Da
     given = snapshots.select(
         pl.col(name).cast(dtype) for name, dtype in _SNAPSHOTS.items() if name in snapshots
     )
-    return _merged(pl.concat([listings, given], how="diagonal"), aliases).filter(pl.col("price") > 0)
+    return merged_codes(pl.concat([listings, given], how="diagonal"), aliases).filter(pl.col("price") > 0)
 
 
 def _prices(grid: Grid, paid: pl.DataFrame, listings: pl.DataFrame) -> tuple[Floats, Mask]:

@@ -73,6 +73,6 @@ def product_page(visit: Viewer, shop: str, sku: Annotated[str, Query(max_length=
 
 @router.get("/product/history")
 def history_charts(visit: Viewer, shop: str, sku: str) -> Response:
-    """Fetched after the page shows, since it reads all of the shop's orders."""
+    """Fetched after the page shows, so that a long history does not hold it up."""
     charts = figures.history(history.sku_history(visit.agent, shop, sku), visit.shop)
     return visit.fragment("history.html", charts=charts)

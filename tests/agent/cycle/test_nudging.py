@@ -7,7 +7,7 @@ import pytest
 
 from agent.cycle.lift import choose_holdout, holdout_lift
 from agent.cycle.writing import shops_with_work
-from agent.services import costs, experiments, history, pauses, rollback, shops
+from agent.services import costs, experiments, history, identity, pauses, rollback, shops
 from agent.services.items import load_items
 from agent.store import tables
 from connectors.errors import InputError
@@ -186,3 +186,12 @@ def test_lift_is_the_agents_listings_growth_over_the_holdouts(api_shop):
     )
     with api_shop.agent.reading(SHOP) as (db, shop):
         assert holdout_lift(db, shop, panel).share == pytest.approx(0.1)
+
+
+def test_nudged_days_follow_a_merged_code(api_shop):
+    api_shop.start_experiment()
+    api_shop.next_day()
+    old = min(nudged(api_shop))
+    identity.merge(api_shop.agent, SHOP, ANA, old, "NEW")
+    api_shop.cycle()
+    assert history.sku_history(api_shop.agent, SHOP, "NEW")["perturbation"].abs().sum() > 0

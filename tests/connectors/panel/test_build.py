@@ -175,16 +175,14 @@ def test_promotions_fall_on_shop_local_days():
     assert column(panel, "bundle_discount") == [0, 0, 0, 0.1, 0]
 
 
-def test_traffic_nudges_and_costs_follow_a_merged_code():
+def test_traffic_and_costs_follow_a_merged_code():
     panel = build_panel(
         lines(steady([0], sku="OLD") + steady([1, 2])),
         traffic=pl.DataFrame([(day(0), "OLD", 7, 2), (day(1), "OTHER", 9, 1)], schema=TRAFFIC, orient="row"),
-        assignments=pl.DataFrame({"date": [day(0), day(9)], "sku": "OLD", "perturbation": 0.04}),
         costs=[Cost("A", Decimal("4.5"), category="mugs")],
         aliases=[Alias("A", code="OLD")],
     ).panel
     assert column(panel, "impressions") == [7, 0, None]
-    assert column(panel, "perturbation") == [0.04, 0, 0]
     assert panel.select("sku", "unit_cost", "category").unique().rows() == [("A", 4.5, "mugs")]
 
 
