@@ -103,14 +103,19 @@ def assign(plan: Plan, items: Sequence[Item], limits: Limits, day: date) -> Assi
     block = (day - plan.starts).days // limits.block_days
     if not plan.starts <= day <= plan.ends:
         return Assignment(block, [], {})
+    (sides, skipped), rises = both_sides(plan, items, limits), tosses(plan, items, block)
+    return Assignment(block, [up if rises[up.sku] else down for down, up in sides], skipped)
+
+
+def tosses(plan: Plan, items: Sequence[Item], block: int) -> dict[str, bool]:
+    """Whether each of the plan's SKUs goes up in that block."""
     group_of = draw_groups(items)
     order = list(dict.fromkeys(group_of.get(sku, sku) for sku in plan.skus))
     rises = {
         group: (uniform(plan.seed, block, place // 2) < 0.5) == (place % 2 == 0)
         for place, group in enumerate(order)
     }
-    sides, skipped = both_sides(plan, items, limits)
-    return Assignment(block, [up if rises[group_of[up.sku]] else down for down, up in sides], skipped)
+    return {sku: rises[group_of.get(sku, sku)] for sku in plan.skus}
 
 
 def both_sides(

@@ -1,17 +1,17 @@
 """Drawing each block's nudges under the approved plan."""
 
-from datetime import timedelta
+from datetime import datetime, timedelta
 from decimal import Decimal
 
-from sqlalchemy import Connection, update
+from sqlalchemy import Connection, insert, update
 
 from agent.context import Agent
 from agent.cycle import holds
-from agent.services import audit, experiments, pauses
+from agent.services import audit, experiments, intents, pauses
 from agent.services.items import load_items
 from agent.shop import Shop
-from agent.store.tables import plans
-from policies.experiments import assign
+from agent.store.tables import Purpose, assignments, plans
+from policies.experiments import Nudge, assign
 from policies.limits import Item
 
 
@@ -27,11 +27,22 @@ def draw(agent: Agent, shop_id: str) -> None:
             return
 
         drawn = assign(experiments.as_plan(stored), _candidates(db, shop), shop.limits, shop.today)
-        experiments.queue_nudges(db, shop, stored.id, drawn.nudges, shop.midnight(until))
+        _queue(db, shop, stored.id, drawn.nudges, shop.midnight(until))
         db.execute(update(plans).filter_by(id=stored.id).values(drawn_block=block))
         told = f"plan {stored.id}, block {drawn.block}: "
         told += f"{len(drawn.nudges):,} nudged, {len(drawn.skipped):,} skipped"
         audit.record(db, shop, audit.AGENT, "nudges drawn", told)
+
+
+def _queue(db: Connection, shop: Shop, plan_id: int, nudges: list[Nudge], ends_at: datetime) -> None:
+    prices = {nudge.sku: nudge.price for nudge in nudges}
+    write_ids = intents.add(db, shop, Purpose.NUDGE, prices, audit.AGENT, expires_at=ends_at)
+    shared = {"shop": shop.id, "plan_id": plan_id, "ends_at": ends_at}
+    if rows := [
+        dict(shared, sku=n.sku, write_id=write_ids[n.sku], price=n.price, perturbation=n.perturbation)
+        for n in nudges
+    ]:
+        db.execute(insert(assignments), rows)
 
 
 def _candidates(db: Connection, shop: Shop) -> list[Item]:

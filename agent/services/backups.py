@@ -10,7 +10,7 @@ from agent.context import Agent
 from agent.lease import Lease
 from agent.services import audit, intents, later_nudges, pauses
 from agent.store import copies
-from agent.store.tables import WriteState, shops, skus
+from agent.store.tables import WriteState, shops
 from connectors.errors import InputError
 
 
@@ -42,7 +42,7 @@ def restore(agent: Agent, path: Path, actor: str) -> Restored:
         reason = f"Restored from a backup of {about.made_at:%Y-%m-%d %H:%M} UTC."
         with agent.store.write() as db:
             lease.check(db)
-            on_record, nudged = set(db.scalars(select(skus.c.shop).distinct())), later_nudges.on_record(db)
+            nudged = later_nudges.on_record(db)
             copies.load(db, file, about)
             pauses.pause_everything(db, agent.clock(), actor, reason)
             audit.record_global(db, agent.clock(), actor, "restored", f"{reason} ({path.name})")
@@ -51,8 +51,5 @@ def restore(agent: Agent, path: Path, actor: str) -> Restored:
                 unsettled = [(write, "The store was restored.") for write in intents.open_writes(db, shop)]
                 intents.close(db, shop, WriteState.VOID, unsettled)
                 voided += len(unsettled)
-                if shop.id in on_record:
-                    later_nudges.end_known(db, shop, nudged[shop.id])
-                else:
-                    later_nudges.expect_unknown(db, shop)
+                later_nudges.end_recorded(db, shop, nudged[shop.id])
     return Restored(about.made_at, len(shop_ids), voided, replaced)

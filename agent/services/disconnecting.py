@@ -9,7 +9,7 @@ from sqlalchemy import Connection, delete, select, update
 from agent.context import Agent
 from agent.cycle import turns
 from agent.lease import Lease
-from agent.services import audit, clearance, experiments, intents, modes, pauses
+from agent.services import audit, clearance, experiments, intents, modes, pauses, prices
 from agent.shop import Shop
 from agent.store.tables import PauseCause, Purpose, WriteState, assignments, credentials, skus, writes
 from connectors.errors import InputError
@@ -75,12 +75,10 @@ def _has_tokens(db: Connection, shop: Shop) -> bool:
 
 def _loose_prices(db: Connection, shop: Shop) -> list[Loose]:
     rows = {row.sku: row for row in db.execute(select(skus).filter_by(shop=shop.id))}
-    found = {}
-    live = select(writes).filter_by(shop=shop.id, state=WriteState.LIVE).order_by(writes.c.id)
-    for sku, write in {write.sku: write for write in db.execute(live)}.items():
-        if write.purpose == Purpose.NUDGE and write.price == rows[sku].list_price != rows[sku].price:
-            why = "A discount hides this nudged list price. Restore it in the seller centre."
-            found[sku] = Loose(sku, write.price, write.previous_base, why)
+    discounted = {sku: row.list_price for sku, row in rows.items() if row.list_price != row.price}
+    why = "A discount hides this nudged list price. Restore it in the seller centre."
+    hidden = prices.hidden_nudges(db, shop, discounted)
+    found = {sku: Loose(sku, discounted[sku], base, why) for sku, base in hidden.items()}
     for sku in db.scalars(select(assignments.c.sku).filter_by(shop=shop.id, live=True)):
         found[sku] = Loose(sku, rows[sku].price, rows[sku].base_price, "A nudge is live.")
     for write in intents.open_writes(db, shop, writes.c.attempts > 0):
@@ -107,7 +105,9 @@ def _leave_for_export(db: Connection, shop: Shop) -> None:
 def _work_by_file(db: Connection, shop: Shop) -> None:
     """The cursor stays, so that a later connection reads only what it has missed."""
     shop.save(db, rules=None, synced_at=None, features_off={}, cycle_error=None, write_error=None)
-    db.execute(update(skus).filter_by(shop=shop.id).values(locked=False, discount_ends_at=None))
+    # The prices last read are newer than any that today's sales or snapshot show.
+    as_read = {"locked": False, "discount_ends_at": None, "written_on": shop.today}
+    db.execute(update(skus).filter_by(shop=shop.id).values(as_read))
     pauses.lift(db, shop, PauseCause.MARKETPLACE)
     shop.touch(db)
 

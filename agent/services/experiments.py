@@ -3,7 +3,7 @@
 import secrets
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, fields
-from datetime import date, datetime, timedelta
+from datetime import date, timedelta
 
 from sqlalchemy import Connection, func, insert, select, update
 
@@ -106,21 +106,6 @@ def running(db: Connection, shop: Shop, on: date | None = None) -> Record | None
 
 def as_plan(stored: Record) -> experiments.Plan:
     return experiments.Plan(**{field.name: getattr(stored, field.name) for field in fields(experiments.Plan)})
-
-
-def queue_nudges(
-    db: Connection, shop: Shop, plan_id: int, nudges: Sequence[experiments.Nudge], ends_at: datetime
-) -> dict[str, int]:
-    """At most one for each SKU. Gives their writes' ids by SKU."""
-    prices = {nudge.sku: nudge.price for nudge in nudges}
-    write_ids = intents.add(db, shop, Purpose.NUDGE, prices, audit.AGENT, expires_at=ends_at)
-    shared = {"shop": shop.id, "plan_id": plan_id, "ends_at": ends_at}
-    if rows := [
-        dict(shared, sku=n.sku, write_id=write_ids[n.sku], price=n.price, perturbation=n.perturbation)
-        for n in nudges
-    ]:
-        db.execute(insert(assignments), rows)
-    return write_ids
 
 
 def block_start(shop: Shop, plan: Record | None) -> date:

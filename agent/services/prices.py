@@ -6,7 +6,7 @@ from decimal import Decimal
 
 from sqlalchemy import Connection, insert, select, union_all
 
-from agent.services import audit, intents, review
+from agent.services import audit, intents, later_nudges, review
 from agent.shop import Shop
 from agent.store.database import Record, among, update_each
 from agent.store.tables import OPEN_WRITES, Purpose, WriteState, skus, writes
@@ -41,11 +41,17 @@ def observe(db: Connection, shop: Shop, seen: Mapping[str, Decimal]) -> None:
     }
     intents.mark_live(db, shop, list(landed.values()))
 
+    unexplained = changed - landed.keys()
     # By file, the list price is only as fresh as the last order.
-    uncovered = {
-        s: seen[s] for s in changed - landed.keys() if shop.by_api and seen[s] == known[s].list_price
-    }
-    by_person = sorted(changed - landed.keys() - _end_uncovered_nudges(db, shop, uncovered))
+    uncovered = {s: seen[s] for s in unexplained if shop.by_api and seen[s] == known[s].list_price}
+    bases = hidden_nudges(db, shop, uncovered)
+    rows = [{**adopted(sku), "base_price": base, "anchor": base} for sku, base in bases.items()]
+    update_each(db, skus, rows)
+    lost = later_nudges.drawn_elsewhere(db, shop, seen, unexplained - bases.keys())
+    update_each(db, skus, [{"shop": shop.id, "sku": sku, "price": seen[sku]} for sku in lost])
+    intents.add(db, shop, Purpose.NUDGE_END, bases | lost, audit.AGENT)
+
+    by_person = sorted(unexplained - bases.keys() - lost.keys())
     update_each(db, skus, [{**adopted(sku), "person_at": shop.now} for sku in by_person])
     intents.end_nudges(db, shop, by_person, shop.price_day())
     overruled = intents.open_writes(db, shop, among(db, writes.c.sku, by_person))
@@ -63,19 +69,12 @@ def _unconfirmed(db: Connection, shop: Shop) -> list[Record]:
     return list(db.execute(union_all(sent.where(writes.c.state.in_(OPEN_WRITES)), given_up).order_by("id")))
 
 
-def _end_uncovered_nudges(db: Connection, shop: Shop, list_prices: Mapping[str, Decimal]) -> set[str]:
-    """A seller's discount can hide a nudged list price. When it lapses, the nudge is still ours to end."""
+def hidden_nudges(db: Connection, shop: Shop, list_prices: Mapping[str, Decimal]) -> dict[str, Decimal]:
+    """The base price of each of these list prices that is a nudge. A seller's discount can hide one."""
     live = select(writes).filter_by(shop=shop.id, state=WriteState.LIVE).order_by(writes.c.id)
     latest = {write.sku: write for write in db.execute(live.where(among(db, writes.c.sku, list_prices)))}
-    bases = {
+    return {
         sku: write.previous_base
         for sku, write in latest.items()
         if write.purpose == Purpose.NUDGE and write.price == list_prices[sku]
     }
-    rows = [
-        {"sku": sku, "price": list_prices[sku], "base_price": base, "anchor": base}
-        for sku, base in bases.items()
-    ]
-    update_each(db, skus, [{"shop": shop.id, "priced_at": shop.now, **row} for row in rows])
-    intents.add(db, shop, Purpose.NUDGE_END, bases, audit.AGENT)
-    return set(bases)

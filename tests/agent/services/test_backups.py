@@ -7,7 +7,7 @@ from sqlalchemy.exc import DatabaseError
 
 from agent.config import Config
 from agent.lease import Lease
-from agent.services import backups, operators, pauses, shops
+from agent.services import backups, exports, operators, pauses, shops, suggestions
 from agent.store import Store, copies, tables
 from agent.store.database import known_revisions, upgrade
 from connectors.errors import InputError
@@ -69,8 +69,16 @@ def test_nudges_that_began_after_the_backup_end_too(api_shop):
     assert api_shop.market.prices() == base and not api_shop.audited("price changed by a person")
 
 
-@pytest.mark.parametrize("days_down", [0, 5])
-def test_nudges_that_only_a_lost_store_knew_of_end_and_a_persons_price_stays(api_shop, tmp_path, days_down):
+def lose_store(world, folder):
+    world.agent.store.close()
+    world.config = Config(data_dir=folder / "new machine")
+    world.restart()
+
+
+@pytest.mark.parametrize(("days_down", "restores"), [(0, 1), (5, 2)])
+def test_nudges_that_only_a_lost_store_knew_of_end_and_a_persons_price_stays(
+    api_shop, tmp_path, days_down, restores
+):
     base = api_shop.market.prices()
     api_shop.start_experiment()
     path, backed_up = backups.back_up(api_shop.agent), api_shop.market.prices()
@@ -78,14 +86,53 @@ def test_nudges_that_only_a_lost_store_knew_of_end_and_a_persons_price_stays(api
     assert api_shop.market.prices() not in (base, backed_up)
     api_shop.set_by_person(min(base), base[min(base)] * 2)
 
-    api_shop.agent.store.close()
-    api_shop.config = Config(data_dir=tmp_path / "new machine")
-    api_shop.restart()
-    shops.create_shop(api_shop.agent, SHOP, ANA)  # as a config file that names it would
-    backups.restore(api_shop.agent, path, ANA)
+    lose_store(api_shop, tmp_path)
+    for _ in range(restores):
+        backups.restore(api_shop.agent, path, ANA)
     api_shop.next_day(days_down)
     assert api_shop.market.prices() == base | {min(base): base[min(base)] * 2}
     assert [entry.sku for entry in api_shop.audited("price changed by a person")] == [min(base)]
+
+
+def test_approved_steps_that_look_like_nudges_outlive_a_lost_store(api_shop, tmp_path):
+    api_shop.start_experiment()
+    path = backups.back_up(api_shop.agent)
+    api_shop.next_day(3)
+    approved = {row.sku: row for row in api_shop.queue()}
+    suggestions.approve(api_shop.agent, [row.id for row in approved.values()], ANA)
+    api_shop.write()
+    live = api_shop.market.prices()
+
+    lose_store(api_shop, tmp_path)
+    backups.restore(api_shop.agent, path, ANA)
+    before = {row.sku: row.price for row in api_shop.rows(tables.skus)}
+    api_shop.cycle()
+    # A price that is also the backup's own nudge can't be told from it.
+    moved = [sku for sku, row in approved.items() if live[sku] == row.price != before[sku]]
+    assert len(moved) > 3 and all(api_shop.market.prices()[sku] == live[sku] for sku in moved)
+
+
+def test_nudges_sent_but_never_read_back_end_after_a_restore(api_shop):
+    def die(prices):
+        api_shop.market.apply(prices)
+        raise KeyboardInterrupt
+
+    base, path, api_shop.market.faults = api_shop.market.prices(), backups.back_up(api_shop.agent), [die]
+    with pytest.raises(KeyboardInterrupt):
+        api_shop.start_experiment()
+    backups.restore(api_shop.agent, path, ANA)
+    api_shop.cycle()
+    assert api_shop.market.prices() == base and not api_shop.audited("price changed by a person")
+
+
+def test_nudges_exported_but_never_confirmed_end_after_a_restore(file_shop):
+    base = {row.sku: row.price for row in file_shop.rows(tables.skus)}
+    file_shop.start_experiment()
+    path = backups.back_up(file_shop.agent)
+    nudged = exports.export_prices(file_shop.agent, SHOP, ANA).prices["sku"]
+    backups.restore(file_shop.agent, path, ANA)
+    ends = exports.export_prices(file_shop.agent, SHOP, ANA).prices
+    assert len(nudged) > 6 and dict(ends.select("sku", "price").rows()) == {sku: base[sku] for sku in nudged}
 
 
 @pytest.mark.parametrize(
