@@ -40,6 +40,8 @@ def sync(agent: Agent, shop_id: str) -> None:
     with _if_permitted("traffic", off), suppress(TryLater):
         _traffic(agent, shop, connector)
     with agent.changing(shop_id) as (db, fresh):
+        if not fresh.by_api:
+            return  # it was disconnected meanwhile
         fresh.save(db, synced_at=shop.now, features_off=off | getattr(connector, "features_off", {}))
         pauses.lift(db, fresh, PauseCause.MARKETPLACE)
         review.recheck(db, fresh)

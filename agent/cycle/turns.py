@@ -4,13 +4,9 @@ import time
 from collections.abc import Collection
 from datetime import timedelta
 
-from sqlalchemy import update
-
 from agent.context import Agent
 from agent.cycle import writing
 from agent.lease import Lease
-from agent.store.database import among
-from agent.store.tables import shops
 
 PATIENCE = 3  # terms of the lease; one is enough to take over from a dead holder
 
@@ -42,7 +38,7 @@ class CycleRequest:
                 self._open.remove(state.id)
             elif state.cycled_at:
                 too_early.append(state.id)
-        if too_early:
-            with self._agent.store.write() as db:
-                db.execute(update(shops).where(among(db, shops.c.id, too_early)).values(cycled_at=None))
+        for shop_id in too_early:
+            with self._agent.changing(shop_id) as (db, shop):
+                shop.save(db, cycled_at=None)
         return not self._open

@@ -4,7 +4,7 @@ from decimal import Decimal
 import pytest
 
 from agent.cycle.writing import MAX_ATTEMPTS, shops_with_work
-from agent.services import costs, pauses, rollback, shops, suggestions
+from agent.services import costs, disconnecting, pauses, rollback, shops, suggestions
 from agent.store import tables
 from connectors.errors import PauseShop, TryLater
 from connectors.records import Tier, WriteOutcome, WriteResult
@@ -187,3 +187,15 @@ def test_a_discount_stays_under_its_list_price_and_its_end_is_announced(api_shop
     api_shop.cycle()
     assert all(row.price == rise.current_price + 1 for row in api_shop.queue() if row.sku == rise.sku)
     assert api_shop.status.counts.lapsing_discounts == 1
+
+
+def test_disconnecting_keeps_a_price_that_a_person_set_after_the_days_snapshot(api_shop):
+    api_shop.next_day()
+    sku, price = min(api_shop.market.prices().items())
+    api_shop.clock.skip(hours=8)
+    api_shop.set_by_person(sku, price * 2)
+    api_shop.cycle()
+    api_shop.by_api = False
+    assert disconnecting.disconnect(api_shop.agent, SHOP, ANA).disconnected
+    api_shop.cycle()
+    assert api_shop.sku(sku).price == price * 2
