@@ -12,6 +12,7 @@ from typing import Any, TypeVar
 
 from agent.config import DaemonSettings
 from agent.cycle.parcels import parcel
+from agent.tuning import tune_process
 from connectors.errors import InputError
 from models.errors import FitFailed
 
@@ -87,7 +88,7 @@ class _Worker:
             self._end_process()
         if self._pool is None:
             # JAX is threaded, so a fork can deadlock.
-            self._pool = ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), _follow_parent)
+            self._pool = ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), _prepare)
             self._pid = self._pool.submit(os.getpid).result()
         self._tasks += 1
         return self._pool
@@ -102,7 +103,7 @@ class _Worker:
             self._pool, self._tasks = None, 0
 
 
-def _follow_parent() -> None:
+def _prepare() -> None:
     """Ctrl-C is the daemon's to handle, and a killed daemon must leave no worker behind."""
 
     def exit_with_parent() -> None:
@@ -110,5 +111,6 @@ def _follow_parent() -> None:
             parent.join()
             os._exit(1)
 
+    tune_process()
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=exit_with_parent, daemon=True).start()

@@ -7,6 +7,7 @@ import tempfile
 from pathlib import Path
 
 from agent.logs import configure_logs
+from agent.tuning import tune_process
 from benchmarks.console import stores
 from benchmarks.console.commands import time_commands
 from benchmarks.console.queue import time_queue
@@ -17,6 +18,7 @@ TIMERS = {"routes": time_routes, "commands": time_commands}
 
 
 def main() -> None:
+    tune_process()
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("part", nargs="?", choices=(*TIMERS, "queue"), default="routes")
     parser.add_argument(

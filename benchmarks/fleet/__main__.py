@@ -5,10 +5,13 @@ import logging
 import os
 
 from agent.logs import configure_logs
-from benchmarks.fleet import kills, scale, soak, speed
+from agent.tuning import tune_process
 
 
 def main() -> None:
+    tune_process()  # as the daemon does, and before NumPy loads
+    from benchmarks.fleet import kills, scale, soak, speed
+
     parser = argparse.ArgumentParser(prog="python -m benchmarks.fleet", description=__doc__)
     tasks = parser.add_subparsers(required=True)
 
