@@ -1,13 +1,8 @@
 """The `pricepilot` command."""
 
-import atexit
-import gc
 import importlib
-import os
 import pkgutil
 import sys
-
-from platformdirs import user_cache_path
 
 from agent.cli import commands
 from agent.cli.app import app
