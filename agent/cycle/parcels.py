@@ -1,4 +1,4 @@
-"""Calls bound for another process. A panel travels compressed: a twentieth of the bytes, in less time."""
+"""Calls bound for another process. A panel travels compressed: a tenth of the bytes, in less time."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -20,4 +20,4 @@ class _Compressed:
     frame: pl.DataFrame
 
     def __reduce__(self) -> tuple[object, tuple[bytes]]:
-        return pl.read_ipc, (self.frame.write_ipc(None, compression="zstd").getvalue(),)
+        return pl.read_ipc_stream, (self.frame.write_ipc_stream(None, compression="lz4").getvalue(),)
