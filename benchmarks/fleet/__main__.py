@@ -27,7 +27,7 @@ def main() -> None:
             )
 
     task(scale.shops, "a day of a small and of a large fleet", counts=[20, 200], skus=400)
-    task(scale.workers, "one Dask worker against two; needs two idle cores", fits=40, skus=400)
+    task(scale.workers, "one Dask worker against two; needs two idle cores", fits=40, rounds=5, skus=400)
     task(
         kills.kills, "kills at random points; a --store-url must be empty", count=100, seed=0, store_url=None
     )

@@ -3,8 +3,11 @@
 import shutil
 import tempfile
 import time
+from collections.abc import Iterator
 from concurrent.futures import Executor
+from contextlib import contextmanager
 from pathlib import Path
+from statistics import median
 
 import polars as pl
 import psutil
@@ -99,23 +102,34 @@ def _day(agent: Agent, fits: Executor, count: int) -> tuple[float, ...]:
     return seconds / count, *used, idle, stored / count, listing, psutil.Process().memory_info().rss / 1e6
 
 
-def workers(fits: int, skus: int) -> None:
-    """Daily updates through a real scheduler, on one worker and then on two, each held to a core."""
+def workers(fits: int, rounds: int, skus: int) -> None:
+    """Daily updates through real schedulers, one with a worker and one with two, each held to a core.
+
+    They take turns, since a shared machine's own speed wanders.
+    """
     panel = simulate(Scenario(skus=skus), 0).panel()
-    previous = learn(panel.filter(pl.col("date") < pl.max("date")), None, None, 0).fit
-    rows = []
-    with (
-        dask_cluster.running() as cluster,
-        Client(cluster.address) as client,
-        fit_executor(DaemonSettings(dask=DaskSettings(address=cluster.address))) as executor,
-    ):
-        for count, core in enumerate(psutil.Process().cpu_affinity()[:2], start=1):
+    job = learn, panel, learn(panel.filter(pl.col("date") < pl.max("date")), None, None, 0).fit, None, 0
+
+    def rate(executor: Executor) -> float:
+        started = time.perf_counter()
+        updates = [executor.submit(*job) for _ in range(fits)]
+        assert not any(update.result().failure for update in updates)
+        return fits / (time.perf_counter() - started)
+
+    with _cluster(1, job) as one, _cluster(2, job) as two:
+        rates = [(rate(one), rate(two)) for _ in range(rounds)]
+    show(("updates a second, one worker", "two", "ratio"), [(a, b, b / a) for a, b in rates])
+    print(f"Two workers over one, median: {median(b / a for a, b in rates):.2f} (target: 1.7 at least)")
+
+
+@contextmanager
+def _cluster(count: int, job: tuple[object, ...]) -> Iterator[Executor]:
+    with dask_cluster.running() as cluster:
+        for core in psutil.Process().cpu_affinity()[:count]:
             cluster.add_worker(core)
+        with Client(cluster.address) as client:
             client.wait_for_workers(count)
-            client.run(learn, panel, previous, None, 0)  # each compiles before the timing
-            started = time.perf_counter()
-            updates = [executor.submit(learn, panel, previous, None, 0) for _ in range(fits)]
-            assert not any(update.result().failure for update in updates)
-            rows.append((count, fits / (time.perf_counter() - started)))
-    show(("workers", "daily updates a second"), rows)
-    print(f"Two workers over one: {rows[-1][1] / rows[0][1]:.2f} (target: 1.7 at least)")
+            client.run(*job)  # each compiles before the timing
+        with fit_executor(DaemonSettings(dask=DaskSettings(address=cluster.address))) as executor:
+            executor.submit(*job).result()
+            yield executor
