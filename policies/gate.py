@@ -43,7 +43,7 @@ def closed_loop_gate(scorecard: Scorecard) -> Gate:
         coverage = (
             f"{health.coverage:.0%} of sales fell inside their forecasts; {low:.0%} to {high:.0%} passes."
         )
-    power = agreement = "No price nudge has been checked against sales yet. That takes an experiment."
+    power = agreement = "No price nudge has been checked against sales yet. That takes an experiment plan."
     if not math.isnan(health.standard_error):
         power = (
             f"Nudges pin down what a 1% rise costs in sales to ±{Z_90 * health.standard_error:.2f}%; "
