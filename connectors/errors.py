@@ -13,10 +13,6 @@ class TryLater(ConnectorError):
     """Throttled, timed out or down. After a write, the price may or may not have been applied."""
 
 
-class SkipSku(ConnectorError):
-    """The marketplace refuses this SKU; the rest of the shop can go on."""
-
-
 class PauseShop(ConnectorError):
     """Nothing will work until a person acts, for example by giving consent again."""
 
