@@ -1,13 +1,16 @@
 """Whether a shop's day costs the same in a large fleet as in a small one, and what a second worker adds."""
 
+import multiprocessing
 import shutil
 import tempfile
 import time
 from collections.abc import Iterator
-from concurrent.futures import Executor
-from contextlib import contextmanager
+from concurrent.futures import Executor, ProcessPoolExecutor
+from contextlib import ExitStack, contextmanager
+from functools import partial
 from pathlib import Path
 from statistics import median
+from timeit import timeit
 
 import polars as pl
 import psutil
@@ -116,10 +119,30 @@ def workers(fits: int, rounds: int, skus: int) -> None:
         assert not any(update.result().failure for update in updates)
         return fits / (time.perf_counter() - started)
 
-    with _cluster(1, job) as one, _cluster(2, job) as two:
-        rates = [(rate(one), rate(two)) for _ in range(rounds)]
-    show(("updates a second, one worker", "two", "ratio"), [(a, b, b / a) for a, b in rates])
-    print(f"Two workers over one, median: {median(b / a for a, b in rates):.2f} (target: 1.7 at least)")
+    spawn = multiprocessing.get_context("spawn")
+    with _cluster(1, job) as one, _cluster(2, job) as two, ExitStack() as stack:
+        cores = psutil.Process().cpu_affinity()[:2]
+        bare = [stack.enter_context(ProcessPoolExecutor(1, spawn, _hold_to, (core,))) for core in cores]
+
+        def bare_rate(count: int) -> float:
+            running = [pool.submit(_repeat, job, fits // 4) for pool in bare[:count]]
+            return sum(each.result() for each in running)
+
+        rates = [(rate(one), rate(two), bare_rate(2) / bare_rate(1)) for _ in range(rounds)]
+    rows = [(a, b, b / a, ceiling) for a, b, ceiling in rates]
+    show(("updates a second, one worker", "two", "ratio", "ratio with nothing to send"), rows)
+    print(f"Two workers over one, median: {median(row[2] for row in rows):.2f} (target: 1.7 at least)")
+
+
+def _hold_to(core: int) -> None:
+    psutil.Process().cpu_affinity([core])
+
+
+def _repeat(job: tuple[object, ...], times: int) -> float:
+    """Updates a second in a plain process, which shows what the machine's second core is worth."""
+    call = partial(*job)
+    call()
+    return times / timeit(call, number=times)
 
 
 @contextmanager
