@@ -3,7 +3,7 @@
 from collections.abc import Collection, Sequence
 
 import polars as pl
-from sqlalchemy import Connection, select, update
+from sqlalchemy import Connection, update
 
 from agent.context import Agent
 from agent.services import prices, shops
@@ -27,9 +27,8 @@ def read_listings(
         if listings:
             _check_currency(db, shop, listings[0].currency)
             shop = agent.load(db, shop_id)
-        known = set(db.scalars(select(skus.c.sku).filter_by(shop=shop_id)))
-        # A locked price is a promotion's, and passes; it is no person's new base price.
-        prices.observe(db, shop, {e.sku: e.price for e in listings if not e.locked or e.sku not in known})
+        prices.register_locked(db, shop, {each.sku: each.price for each in listings if each.locked})
+        prices.observe(db, shop, {each.sku: each.price for each in listings if not each.locked})
         asked = update(skus).filter_by(shop=shop_id).values(listed=False)
         db.execute(asked if only is None else asked.where(among(db, skus.c.sku, only)))
         update_each(db, skus, [_state(shop, listing) for listing in listings])

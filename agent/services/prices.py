@@ -4,11 +4,11 @@ from collections.abc import Mapping
 from datetime import timedelta
 from decimal import Decimal
 
-from sqlalchemy import Connection, insert, select, union_all
+from sqlalchemy import Connection, select, union_all
 
 from agent.services import audit, intents, later_nudges, review
 from agent.shop import Shop
-from agent.store.database import Record, among, update_each
+from agent.store.database import Record, among, update_each, upsert
 from agent.store.tables import OPEN_WRITES, Purpose, WriteState, skus, writes
 from policies.economics import plain
 
@@ -20,14 +20,13 @@ GIVEN_UP = (WriteState.BLOCKED, WriteState.FAILED, WriteState.VOID)
 def observe(db: Connection, shop: Shop, seen: Mapping[str, Decimal]) -> None:
     """Register new SKUs, settle the writes that show, and adopt every other change."""
     query = select(*skus.c["sku", "price", "list_price", "priced_at"]).filter_by(shop=shop.id)
-    known = {row.sku: row for row in db.execute(query.where(among(db, skus.c.sku, seen)))}
+    query = query.where(among(db, skus.c.sku, seen), skus.c.base_unseen.is_not(True))
+    known = {row.sku: row for row in db.execute(query)}
 
     def adopted(sku: str) -> dict[str, object]:
-        prices = dict.fromkeys(("price", "base_price", "anchor"), seen[sku])
-        return {"shop": shop.id, "sku": sku, "priced_at": shop.now, **prices}
+        return _at_price(shop, sku, seen[sku])
 
-    if new := [adopted(sku) for sku in seen if sku not in known]:
-        db.execute(insert(skus), new)
+    upsert(db, skus, [adopted(sku) for sku in seen if sku not in known])
     changed = {sku for sku, row in known.items() if row.price != seen[sku]}
     if not changed:
         return
@@ -59,6 +58,17 @@ def observe(db: Connection, shop: Shop, seen: Mapping[str, Decimal]) -> None:
     told = [(sku, f"{plain(known[sku].price)} to {plain(seen[sku])}") for sku in by_person]
     audit.record_skus(db, shop, audit.AGENT, "price changed by a person", told)
     review.recheck(db, shop, changed)
+
+
+def register_locked(db: Connection, shop: Shop, seen: Mapping[str, Decimal]) -> None:
+    """A locked price is a promotion's, and passes. It stands in for a new SKU's own until that shows."""
+    known = set(db.scalars(select(skus.c.sku).filter_by(shop=shop.id).where(among(db, skus.c.sku, seen))))
+    upsert(db, skus, [_at_price(shop, sku, seen[sku], base_unseen=True) for sku in seen if sku not in known])
+
+
+def _at_price(shop: Shop, sku: str, price: Decimal, base_unseen: bool = False) -> dict[str, object]:
+    prices = dict.fromkeys(("price", "base_price", "anchor"), price)
+    return {"shop": shop.id, "sku": sku, "priced_at": shop.now, "base_unseen": base_unseen, **prices}
 
 
 def _unconfirmed(db: Connection, shop: Shop) -> list[Record]:

@@ -181,6 +181,7 @@ skus = Table(
     Column("discount_ends_at", Instant),
     Column("stock", BigInteger),
     _required("locked", Boolean, False),
+    Column("base_unseen", Boolean),  # it has only been seen locked, so its prices are a promotion's
     Column("subsidy", Money),
     Column("gift_cost", Money),
     Column("fee_rate", Rate),

@@ -108,6 +108,26 @@ def test_a_promotions_price_is_waited_out_and_never_taken_for_the_base(api_shop)
     assert api_shop.fate(best).write_state == "live"
 
 
+def test_a_shop_connected_during_a_sale_takes_its_prices_once_that_ends(empty):
+    world = empty
+    world.by_api = True
+    own = world.market.prices()
+    world.market.shown = {sku: {"locked": True, "price": price / 2} for sku, price in own.items()}
+    world.open_shop()
+    assert world.queue() == []
+
+    world.market.shown.clear()
+    world.next_day()
+    taken = {row.sku: (row.base_price, row.anchor) for row in world.rows(tables.skus)}
+    assert taken == {sku: (price, price) for sku, price in own.items()}
+    assert world.queue() and not world.audited("price changed by a person")
+
+    sku = min(own)
+    world.set_by_person(sku, own[sku] + 1)
+    world.cycle()
+    assert [entry.sku for entry in world.audited("price changed by a person")] == [sku]
+
+
 @pytest.mark.parametrize("scope", ["everything", "shop", "sku"])
 def test_a_pause_holds_an_approved_price_until_it_is_lifted(api_shop, scope):
     best = api_shop.approve_best()

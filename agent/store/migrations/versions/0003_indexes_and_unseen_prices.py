@@ -1,4 +1,4 @@
-"""Indexes for the queue's filters, a SKU's audit entries and a shop's newest or open writes."""
+"""Indexes for the queue, the audit log and writes; a mark on SKUs seen only under a promotion."""
 
 import sqlalchemy as sa
 from alembic import op
@@ -23,3 +23,4 @@ def upgrade() -> None:
     op.drop_index("ix_writes_shop_sku", "writes")
     op.create_index("ix_writes_shop_sku_state_settled_at", "writes", ["shop", "sku", "state", "settled_at"])
     op.create_index("ix_writes_shop_created_at", "writes", ["shop", "created_at"])
+    op.add_column("skus", sa.Column("base_unseen", sa.Boolean()))
