@@ -6,12 +6,14 @@ import sys
 from pathlib import Path
 
 import httpx
+import openpyxl
 import polars as pl
 import pytest
 from typer.testing import CliRunner
 
 from agent.cli import app, session
 from tests.agent.world import Clock, Market, plain_lines
+from tests.connectors.files.samples import workbook
 
 PRICEPILOT = Path(sys.executable).with_name("pricepilot")
 
@@ -39,6 +41,22 @@ def test_approve_write_and_roll_back_from_a_terminal(api_shop, cli):
     assert "read back: 1" in cli("rollback") and api_shop.market.prices() == before
     assert json.loads(cli("status --json"))[0]["paused"] and "Still paused" in cli("resume")
     assert "Still paused" not in cli("resume --shop shop") and "rollback" in cli("audit")
+
+
+def test_a_template_is_filled_and_confirmed_from_a_terminal(file_shop, monkeypatch, tmp_path):
+    monkeypatch.setattr(session, "open_agent", lambda config: file_shop.agent)
+    monkeypatch.chdir(tmp_path)
+    best = file_shop.approve_best()
+    rows = [
+        ["Product ID", "sku.skuId", "SpecialPrice", "SpecialPrice End", "*Price", "SellerSKU"],
+        [11, 21, None, None, int(best.current_price), best.sku],
+    ]
+    Path("download.xlsx").write_bytes(workbook(template=rows))
+
+    for line in ("suggestions export --template download.xlsx", "suggestions confirm"):
+        assert CliRunner().invoke(app, line, catch_exceptions=False).exit_code == 0
+    assert openpyxl.load_workbook("prices.xlsx").active["E2"].value == best.price
+    assert file_shop.sku(best.sku).price == best.price
 
 
 def test_the_other_commands_show_what_the_store_holds(api_shop, cli, tmp_path):

@@ -1,4 +1,5 @@
 import re
+import threading
 from datetime import timedelta
 from decimal import Decimal
 
@@ -10,8 +11,10 @@ from typer.testing import CliRunner
 from agent.cli import app, session
 from agent.cycle.run import run_cycle
 from agent.cycle.writing import write_due
+from agent.daemon import Daemon
 from agent.services import exports, history, imports, intents
 from agent.store import tables
+from agent.store.database import jsonable
 from connectors.errors import InputError
 from tests.agent.world import ANA, SHOP, Inline, upload
 from tests.connectors.marketplaces.fakes.server import Fault
@@ -108,3 +111,25 @@ def test_a_nudged_list_price_under_a_new_discount_is_not_forgotten(rig, mug):
 
     assert code == 1
     assert re.search(r"^MUG +104 +100 ", said, re.MULTILINE)
+
+
+def test_a_cycle_that_began_with_the_tokens_does_not_leave_the_shop_connected(rig, mug, monkeypatch):
+    syncing = threading.Event()
+
+    def once_the_tokens_are_gone(rules):
+        syncing.set()
+        while rig.rows(tables.credentials) and not daemon.agent.stopping.wait(0.02):
+            pass
+        return jsonable(rules)
+
+    monkeypatch.setattr("agent.cycle.syncing.jsonable", once_the_tokens_are_gone)
+    daemon = Daemon(rig.another_process(), Inline())
+    daemon.agent.clock = lambda: rig.shop.clock() + timedelta(hours=2)  # so that a cycle is due
+    daemon.start()
+    rig.callback(daemon.stop)
+    assert syncing.wait(60)
+
+    assert disconnect()[0] == 0
+    daemon.stop()
+    shop = rig.agent.shop(SHOP)
+    assert (shop.by_api, shop.state.cycle_error, rig.rows(tables.pauses)) == (False, None, [])
