@@ -151,4 +151,6 @@ addEventListener("pageshow", (event) => event.persisted && location.reload());
 for (const tab of document.querySelectorAll(".tabs [aria-current]")) {
   tab.parentElement.scrollLeft = tab.offsetLeft - tab.parentElement.clientWidth / 2;
 }
+// On a slow line, files may have been chosen before this script came.
+for (const input of document.querySelectorAll("[data-preview]")) preview(input);
 watchAll();

@@ -1,4 +1,5 @@
 // Working through the queue by keyboard, and choosing rows for a bulk review.
+const PRICE = ".suggestion [name=price]";
 const all = (selector) => [...document.querySelectorAll(selector)];
 const current = () => document.activeElement.closest(".suggestion");
 
@@ -70,8 +71,7 @@ document.addEventListener("change", ({ target }) => {
 });
 
 // The figures beside a price are for the suggested one, so an edit takes them away.
-document.addEventListener("input", ({ target }) => {
-  if (!target.matches(".suggestion [name=price]")) return;
+function showEdit(target) {
   const row = target.closest(".suggestion");
   const edited = target.value !== target.defaultValue;
   const change = target.valueAsNumber / target.dataset.current - 1;
@@ -82,6 +82,10 @@ document.addEventListener("input", ({ target }) => {
   const box = row.querySelector("[name=ids]");
   if (box) Object.assign(box, { disabled: edited, checked: box.checked && !edited });
   countSelected();
-});
+}
 
+document.addEventListener("input", ({ target }) => target.matches(PRICE) && showEdit(target));
+
+// A price may have been typed before this script came.
+for (const price of all(PRICE)) if (price.value !== price.defaultValue) showEdit(price);
 countSelected();

@@ -23,7 +23,7 @@ from tests.servers import program
 pytestmark = pytest.mark.system
 
 PATIENCE = 180_000  # milliseconds: a first fit has to compile
-PHONE = {"width": 360, "height": 740}
+PHONE, TABLET = {"width": 360, "height": 740}, {"width": 768, "height": 1024}
 
 
 @pytest.fixture
@@ -189,6 +189,28 @@ def test_a_form_names_its_mistake_by_label_and_what_if_answers_in_place(page, ap
         expect(page.locator("#tried")).to_contain_text(f"฿{best.price:,}")
 
 
+def test_what_is_entered_before_the_script_arrives_still_counts(page, api_shop, tmp_path):
+    (wrong := tmp_path / "notes.csv").write_text("one,two\n1,2\n")
+
+    @contextmanager
+    def script_held_up(address):
+        held = []
+        page.route("**/console.js", lambda route: held.append(route), times=1)
+        page.goto(address, wait_until="commit")
+        yield
+        while not held:
+            page.wait_for_timeout(20)
+        held[0].continue_()
+
+    with signed_in(page, api_shop) as address:
+        with script_held_up(f"{address}/shops/{SHOP}/files"):
+            page.locator("[type=file]").set_input_files(wrong)
+        expect(page.locator("#read .bad")).to_contain_text("notes.csv")
+        with script_held_up(f"{address}/queue"):
+            page.get_by_role("spinbutton").first.fill("1")
+        expect(page.get_by_role("button", name="Review all")).to_be_disabled()
+
+
 def test_an_operator_is_refused_anothers_shop(page, api_shop):
     shops.create_shop(api_shop.agent, "other", ANA, name="Another's shop")
     with signed_in(page, api_shop, Role.ADMIN) as address:
@@ -215,12 +237,13 @@ def test_the_demo_switches_mode_and_fits_a_phone(page):
         expect(page.get_by_text("no longer behaving as forecast")).to_be_visible()
         expect(page.get_by_role("button", name="Switch to closed loop")).to_have_count(0)
 
-        page.set_viewport_size(PHONE)
         leaves = (
             "products changes experiments promotions what-if ads trust files costs vouchers settings rollback"
         )
         paths = ["", "queue", "audit", "operators", *(f"shops/home-goods/{leaf}" for leaf in leaves.split())]
         for path in [*paths, "shops/tea-house/product?sku=S00001"]:
             assert page.goto(f"{address}/{path}").ok
-            assert page.evaluate("document.documentElement.scrollWidth") <= PHONE["width"], path
+            for screen in (TABLET, PHONE):
+                page.set_viewport_size(screen)
+                assert page.evaluate("document.documentElement.scrollWidth") <= screen["width"], path
         expect(page.locator("#history .legend").first).to_contain_text("Experiment")
