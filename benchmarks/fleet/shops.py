@@ -1,14 +1,18 @@
 """Simulated shops behind the real store and daemon."""
 
 import time
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from concurrent.futures import Executor
 from dataclasses import dataclass
 from datetime import datetime, timedelta
+from itertools import pairwise
 
 import psutil
 
 from agent.cli.session import print_table
 from agent.context import Agent
+from agent.cycle.run import run_cycle
 from agent.daemon import Daemon
 from agent.services import experiments, imports, shops
 from connectors.files.table import Upload
@@ -57,6 +61,16 @@ def cpu_seconds() -> tuple[float, float]:
     own = psutil.Process().cpu_times()
     living = sum(sum(child.cpu_times()[:2]) for child in psutil.Process().children())
     return own.user + own.system, own.children_user + own.children_system + living
+
+
+def timed_cycle(agent: Agent, shop_id: str, fits: Executor) -> dict[str, float]:
+    """The CPU seconds of each step, daemon and worker together."""
+    marks, spent = [], defaultdict[str, float](float)
+    run_cycle(agent, shop_id, fits, lambda step: marks.append((step, sum(cpu_seconds()))))
+    for (step, start), (_, end) in pairwise([*marks, ("", sum(cpu_seconds()))]):
+        spent[step] += end - start
+    require_success(agent)
+    return spent
 
 
 def show(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> None:

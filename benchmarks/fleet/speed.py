@@ -7,11 +7,10 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import chdir
 from datetime import date
-from itertools import pairwise
+from functools import partial
 from pathlib import Path
 
 import polars as pl
@@ -20,18 +19,16 @@ import typer
 from agent.cli import app
 from agent.config import Config
 from agent.context import Agent
-from agent.cycle.run import run_cycle
 from agent.cycle.workers import fit_executor
 from agent.services import suggestions
 from benchmarks.fleet.shops import (
     ACTOR,
     DAY,
     Clock,
-    cpu_seconds,
     open_shop,
-    require_success,
     show,
     start_experiment,
+    timed_cycle,
 )
 from connectors.simulated import Scenario, SimulatedConnector, order_lines, simulate
 
@@ -176,15 +173,7 @@ def _time_cycles(skus: int) -> Iterator[tuple[str, dict[str, float]]]:
         agent = Agent(config, clock, lambda *_: market)
         open_shop(agent, SHOP, market)
         with fit_executor(config.daemon) as fits:
-
-            def cycle() -> dict[str, float]:
-                marks, spent = [], defaultdict[str, float](float)
-                run_cycle(agent, SHOP, fits, lambda step: marks.append((step, sum(cpu_seconds()))))
-                for (step, start), (_, end) in pairwise([*marks, ("", sum(cpu_seconds()))]):
-                    spent[step] += end - start
-                require_success(agent)
-                return spent
-
+            cycle = partial(timed_cycle, agent, SHOP, fits)
             yield "first", cycle()
             for _ in range(2):
                 clock.now += DAY
